@@ -1,0 +1,36 @@
+"""casecast forecasts the open cases of an event log."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from casecast.errors import CasecastError
+
+if TYPE_CHECKING:
+    from casecast.evaluation.backtest import evaluate
+    from casecast.forecast.forecaster import Forecaster
+    from casecast.log.eventlog import EventLog
+    from casecast.log.generate import generate_log
+    from casecast.log.read import read_log
+    from casecast.log.write import write_log
+
+__all__ = ["CasecastError", "EventLog", "Forecaster", "evaluate", "generate_log", "read_log", "write_log"]
+
+# Imported on first use, so that `casecast --help` loads no numerical library.
+_HOMES = {
+    "EventLog": "log.eventlog",
+    "Forecaster": "forecast.forecaster",
+    "evaluate": "evaluation.backtest",
+    "generate_log": "log.generate",
+    "read_log": "log.read",
+    "write_log": "log.write",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'casecast' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"casecast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

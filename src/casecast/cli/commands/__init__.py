@@ -1,0 +1,1 @@
+"""One command a module. Each imports the library inside its function, so that `--help` stays quick."""

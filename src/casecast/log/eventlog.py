@@ -1,0 +1,145 @@
+"""The event log that every other part works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from casecast.log.reading import Reading
+
+CORE = ("case", "activity", "timestamp")
+DAY = 86_400_000_000  # microseconds
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EventLog:
+    """Events, case by case. `len(log)` counts events, and a *row* is an event's position in `events`."""
+
+    events: pl.DataFrame
+    """`case` and `activity` (text), `timestamp` (microseconds, in the log's time zone), then the attributes.
+
+    A case's events are adjacent and in time order, ties in file order. Cases are in order of their start.
+    """
+    reading: Reading = field(default_factory=Reading)
+    """How the source was read, so that a model can read the next export in the same way."""
+
+    @classmethod
+    def ordered(cls, events: pl.DataFrame, reading: Reading | None = None) -> Self:
+        """The log of a table that has the right columns and types, in any row order."""
+        order = (
+            events.lazy()
+            .select("case", "timestamp")
+            .with_row_index("row")
+            .sort("timestamp", maintain_order=True)
+            .with_row_index("rank")
+            .select(pl.col("row").sort_by(pl.col("rank").first().over("case"), maintain_order=True))
+            .collect()
+        )
+        return cls(events[order["row"]], reading or Reading())
+
+    def __len__(self) -> int:
+        return self.events.height
+
+    def __repr__(self) -> str:
+        return f"EventLog({self.n_cases:,} cases, {len(self):,} events, {len(self.activities)} activities)"
+
+    @property
+    def attributes(self) -> list[str]:
+        return self.events.columns[len(CORE) :]
+
+    @property
+    def time_zone(self) -> str:
+        return str(self.events["timestamp"].dtype.time_zone)  # type: ignore[attr-defined]
+
+    @property
+    def n_cases(self) -> int:
+        return len(self.first)
+
+    @cached_property
+    def first(self) -> np.ndarray:
+        """The row of each case's first event."""
+        case = self.events["case"]
+        return case.ne_missing(case.shift()).arg_true().to_numpy().astype(np.int64)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """The number of events in each case."""
+        return np.diff(self.first, append=len(self))
+
+    @cached_property
+    def last(self) -> np.ndarray:
+        """The row of each case's latest event."""
+        return self.first + self.lengths - 1
+
+    @cached_property
+    def case_of(self) -> np.ndarray:
+        """For each event, the number of its case."""
+        return np.repeat(np.arange(self.n_cases, dtype=np.int32), self.lengths)
+
+    @cached_property
+    def step(self) -> np.ndarray:
+        """For each event, its place in its case, from 1."""
+        return (np.arange(1, len(self) + 1) - self.first[self.case_of]).astype(np.int32)
+
+    @cached_property
+    def followed(self) -> np.ndarray:
+        """For each event, whether the log holds a later event of its case."""
+        followed = np.ones(len(self), dtype=bool)
+        followed[self.last] = False
+        return followed
+
+    @cached_property
+    def days(self) -> np.ndarray:
+        """Each event's time, in days since 1970."""
+        return self.events["timestamp"].to_physical().to_numpy() / DAY
+
+    @cached_property
+    def activities(self) -> list[str]:
+        """The activities, most frequent first, ties by name."""
+        counts = self.events["activity"].value_counts().sort(["count", "activity"], descending=[True, False])
+        return counts["activity"].to_list()
+
+    def codes(self, activities: Sequence[str] | None = None) -> np.ndarray:
+        """Each event's place in `activities` (default: the log's own), or `len(activities)` where it has none."""
+        names = tuple(self.activities if activities is None else activities)
+        if names not in self._codes:
+            known = self.events["activity"].cast(pl.Enum(names), strict=False)
+            self._codes[names] = known.to_physical().cast(pl.Int32).fill_null(len(names)).to_numpy()
+        return self._codes[names]
+
+    @cached_property
+    def _codes(self) -> dict[tuple[str, ...], np.ndarray]:
+        return {}
+
+    def with_events(self, events: pl.DataFrame) -> Self:
+        """A log read like this one. `events` must already be in the log's order."""
+        return replace(self, events=events)
+
+    def until(self, moment: datetime) -> Self:
+        """The log as it stood at `moment`, which has a time zone."""
+        seen = self.events["timestamp"].to_physical() <= microseconds(moment)
+        return self if seen.all() else self.with_events(self.events.filter(seen))
+
+    def cases(self, chosen: np.ndarray | slice) -> Self:
+        """The log of some cases, in their order here: a slice, a mask or numbers."""
+        if isinstance(chosen, slice) and chosen.step is None and len(first := self.first[chosen]):
+            return self.with_events(self.events[int(first[0]) : int(self.last[chosen][-1]) + 1])
+        kept = np.zeros(self.n_cases, dtype=bool)
+        kept[chosen] = True
+        return self.with_events(self.events.filter(kept[self.case_of]))
+
+    def with_attributes(self, names: Sequence[str]) -> Self:
+        """The log with exactly these attributes; one that it lacks is empty."""
+        known = set(self.attributes)
+        return self.with_events(
+            self.events.select(*CORE, *(self.events[n] if n in known else pl.lit(None).alias(n) for n in names))
+        )
+
+
+def microseconds(moment: datetime) -> int:
+    """Microseconds since 1970."""
+    return round(moment.timestamp() * 1_000_000)
