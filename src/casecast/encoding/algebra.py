@@ -1,0 +1,208 @@
+"""An encoding is valuate ∘ group ∘ dimension ∘ filter, and a union sets encodings side by side."""
+
+import copy
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from casecast.encoding.parts import Bags, Column, Dimension, Filter, Group, Spans, Valuation
+from casecast.errors import CasecastError
+from casecast.log.eventlog import EventLog
+from casecast.storage import Stored
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+WIDE = 100  # columns
+
+
+class Union(Stored):
+    """Encodings side by side, as one matrix. `a + b` makes one.
+
+    A vector belongs to a row of the log, and holds only what was known when that event happened.
+    """
+
+    def __init__(self, encodings: Sequence["Union"]) -> None:
+        self.members: list[Encoding] = [copy.deepcopy(member) for union in encodings for member in union.encodings]
+        if not self.members:
+            raise CasecastError("An encoding needs at least one group of features.")
+
+    @property
+    def encodings(self) -> list["Encoding"]:
+        return self.members
+
+    def __add__(self, other: "Union") -> "Union":
+        return Union([self, other])
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.encodings))
+
+    def definition(self) -> str:
+        """The four parts of each encoding, for people."""
+        return "\n\n".join(
+            f"filter     {e.filter}\ndimension  {e.dimension}\ngroup      {e.group}\nvaluate    {e.valuation}"
+            for e in self.encodings
+        )
+
+    def fit(self, log: EventLog) -> Self:
+        """Learns the columns from `log`."""
+        seen: Counter[str] = Counter()
+        self.names: list[str] = []
+        self.categorical: list[int] = []
+        for encoding in self.encodings:
+            for name in encoding.fit_parts(log):
+                if encoding.dimension.categorical and encoding.valuation.keeps_codes:
+                    self.categorical.append(len(self.names))
+                seen[name] += 1
+                self.names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+        return self
+
+    @property
+    def across_cases(self) -> bool:
+        """Whether a case's vector depends on other cases."""
+        return any(encoding.group.across_cases for encoding in self.encodings)
+
+    @property
+    def wide(self) -> bool:
+        """Whether the matrix has so many columns of counts, mostly zero, that it should be sparse."""
+        return sum(e.width for e in self.encodings if e.valuation.empty == 0) > WIDE
+
+    def rows(self, log: EventLog) -> np.ndarray:
+        """The events that get a vector by default: each case's last if any member groups by case, else all."""
+        return min((encoding.group.rows(log) for encoding in self.encodings), key=len)
+
+    def dense(self, log: EventLog, rows: np.ndarray | None = None) -> np.ndarray:
+        """The float32 vectors of `rows`, which are positions in `log.events`. What is unknown is NaN."""
+        rows = self.rows(log) if rows is None else np.asarray(rows, dtype=np.int64)
+        matrix = np.empty((len(rows), len(self.names)), dtype=np.float32)
+        at = 0
+        for encoding in self.encodings:
+            matrix[:, at : (at := at + encoding.width)] = encoding.dense_columns(log, rows).T
+        return matrix
+
+    def sparse(self, log: EventLog, rows: np.ndarray | None = None) -> "csr_matrix":
+        """The same matrix, made without ever holding its zeros."""
+        from scipy import sparse
+
+        rows = self.rows(log) if rows is None else np.asarray(rows, dtype=np.int64)
+        return sparse.hstack([e.sparse_columns(log, rows) for e in self.encodings], format="csc").tocsr()
+
+    def matrix(self, log: EventLog, rows: np.ndarray | None = None) -> "np.ndarray | csr_matrix":
+        """Sparse if it is `wide`, else dense."""
+        return self.sparse(log, rows) if self.wide else self.dense(log, rows)
+
+    def source(self, column: int) -> tuple["Encoding", int]:
+        """The encoding that makes a column, and the column's number in it."""
+        for encoding in self.encodings:
+            if column < encoding.width:
+                return encoding, column
+            column -= encoding.width
+        raise IndexError("The encoding has no such column.")
+
+    def describe(self, column: int, value: float) -> str:
+        """The fact that a column has this value, in the log's own words."""
+        encoding, own = self.source(column)
+        shown = "unknown" if math.isnan(value) and not encoding.dimension.categorical else None
+        subject = encoding.group.qualify(encoding.dimension.names[own])
+        return encoding.valuation.describe(subject, float(value), shown or encoding.dimension.show(own, float(value)))
+
+
+class Encoding(Union):
+    """The composition of four parts, and so the union of one.
+
+    >>> from casecast import generate_log
+    >>> from casecast.encoding import Activities, ByCase, Count, Encoding, Filter
+    >>> log = generate_log(50)
+    >>> Encoding(Filter(), Activities(limit=2), ByCase(), Count()).fit(log).names
+    ['count of Check claim', 'count of Submit claim']
+    """
+
+    def __init__(self, filter: Filter, dimension: Dimension, group: Group, valuation: Valuation) -> None:
+        self.filter, self.dimension, self.group, self.valuation = copy.deepcopy((filter, dimension, group, valuation))
+
+    @property
+    def encodings(self) -> list["Encoding"]:
+        return [self]
+
+    @property
+    def width(self) -> int:
+        return len(self.dimension.names)
+
+    def __repr__(self) -> str:
+        return f"Encoding({self.filter!r}, {self.dimension!r}, {self.group!r}, {self.valuation!r})"
+
+    def fit_parts(self, log: EventLog) -> list[str]:
+        """Fits each part, and returns the names of the columns."""
+        seen = _filtered(log, self.filter.keeps(log))
+        self.dimension.fit(seen)
+        self.group.fit(log)
+        self.valuation.fit(seen, self.dimension)
+        return [self.valuation.title.format(self.group.qualify(name)) for name in self.dimension.names]
+
+    def dense_columns(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        """The matrix, transposed."""
+        block = np.full((self.width, len(rows)), self.valuation.empty, dtype=np.float32)
+        if block.size:
+            seen, spans, columns = self._grouped(log, rows)
+            events, now = spans.stop - spans.start, log.days[rows]
+            for column, places in columns:
+                before = _ranks(places, len(seen))
+                bags = Bags(column, before.take(spans.start), before.take(spans.stop), events, now, seen.days)
+                block[column.number] = self.valuation(bags)
+        return block
+
+    def sparse_columns(self, log: EventLog, rows: np.ndarray) -> "csr_matrix":
+        """The matrix, at a cost that follows the number of cells that hold something."""
+        from scipy.sparse import csc_matrix
+
+        if self.valuation.empty != 0 or not self.width * len(rows):
+            return csc_matrix(self.dense_columns(log, rows).T)
+        seen, spans, columns = self._grouped(log, rows)
+        order = np.lexsort((spans.start, spans.stop)).astype(np.int32)
+        start, stop, now = spans.start[order], spans.stop[order], log.days[rows[order]]
+        cells = [(np.empty(0, np.int32), np.empty(0, np.float32))] * self.width
+        for column, places in columns:
+            # A value is its column's latest in a run of groups: from the first to reach it, to the first that
+            # has left it behind or reaches the next.
+            reach = stop.searchsorted(places, "right")
+            run = (np.minimum(np.append(reach[1:], len(rows)), start.searchsorted(places, "right")) - reach).clip(0)
+            latest = np.repeat(np.arange(len(places)), run)
+            group = np.arange(len(latest)) + (reach - run.cumsum() + run)[latest]
+            began = start[group]
+            bags = Bags(column, places.searchsorted(began), latest + 1, stop[group] - began, now[group], seen.days)
+            cells[column.number] = order[group], self.valuation(bags).astype(np.float32)
+        indices, values = zip(*cells, strict=True)
+        pointers = np.cumsum([0, *map(len, indices)])
+        return csc_matrix((np.concatenate(values), np.concatenate(indices), pointers), shape=(len(rows), self.width))
+
+    def _grouped(self, log: EventLog, rows: np.ndarray) -> tuple[EventLog, Spans, Iterator[tuple[Column, np.ndarray]]]:
+        """The filtered log, the groups, and each column with its events' places in the groups' order."""
+        kept = self.filter.keeps(log)
+        seen, spans = _filtered(log, kept), self.group.spans(log, rows, kept)
+        columns = (column for column in self.dimension.columns(seen) if len(column.rows))
+        if spans.order is None:
+            return seen, spans, ((column, column.rows) for column in columns)
+        place = np.empty_like(spans.order)
+        place[spans.order] = np.arange(len(place))
+        return seen, spans, (_reordered(column, place) for column in columns)
+
+
+def _filtered(log: EventLog, kept: np.ndarray | None) -> EventLog:
+    return log if kept is None else log.with_events(log.events.filter(kept))
+
+
+def _reordered(column: Column, place: np.ndarray) -> tuple[Column, np.ndarray]:
+    order = np.argsort(place[column.rows])
+    return Column(column.number, rows := column.rows[order], column.values[order]), place[rows]
+
+
+def _ranks(places: np.ndarray, events: int) -> np.ndarray:
+    """For each position from 0 to `events`, how many of `places` lie before it."""
+    ranks = np.arange(len(places) + 1)
+    if len(places) == events:
+        return ranks
+    edges = np.concatenate(([-1], places, [events]))
+    return ranks.repeat(edges[1:] - edges[:-1])
