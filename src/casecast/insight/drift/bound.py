@@ -1,0 +1,38 @@
+"""The one test behind every alarm: whether two samples of a share differ by more than chance allows."""
+
+import numpy as np
+
+# Each pair is for a share that cases draw independently, and for one that swings with their queues and shifts.
+SMALLEST_MOVE = 0.07, 0.15
+CAUTION = 0.6, 2.0  # the multiple of a share's own unrest by which evidence is discounted
+SMALLEST_RATIO = 1.25  # of two medians
+
+
+def evidence(hits: np.ndarray, trials: np.ndarray, later_hits: np.ndarray, later_trials: np.ndarray) -> np.ndarray:
+    """The log-likelihood ratio of two shares against one.
+
+    By Hoeffding's bound in its relative-entropy form, chance alone takes it past `t` about once in `exp(t)` times.
+    Unlike the squared form, this one is sharp for shares near 0 or 1.
+
+    >>> evidence(*np.array([[50, 0], [100, 100], [50, 20], [100, 100]])).round(1).tolist()
+    [0.0, 15.0]
+    """
+    pooled = _log_likelihood(hits + later_hits, trials + later_trials)
+    return np.maximum(_log_likelihood(hits, trials) + _log_likelihood(later_hits, later_trials) - pooled, 0)
+
+
+def move(hits: np.ndarray, trials: np.ndarray, later_hits: np.ndarray, later_trials: np.ndarray) -> np.ndarray:
+    return later_hits / np.maximum(later_trials, 1) - hits / np.maximum(trials, 1)
+
+
+def medians_moved(before: float, after: float, direction: float) -> bool:
+    """Whether a median went the way that its test says, and far enough to matter."""
+    return after > before * SMALLEST_RATIO if direction > 0 else before > after * SMALLEST_RATIO
+
+
+def _log_likelihood(hits: np.ndarray, trials: np.ndarray) -> np.ndarray:
+    return _x_log_x(hits) + _x_log_x(trials - hits) - _x_log_x(trials)
+
+
+def _x_log_x(count: np.ndarray) -> np.ndarray:
+    return count * np.log(np.maximum(count, 1))
