@@ -1,0 +1,111 @@
+"""The one door through which every log enters."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from casecast.errors import CasecastError
+from casecast.log.columns import settle_columns
+from casecast.log.eventlog import EventLog
+from casecast.log.events import to_events
+from casecast.log.reading import Reading
+from casecast.log.sources import open_table
+from casecast.log.zones import zone_named
+from casecast.progress import note, stage
+
+MAX_ACTIVITIES = 2_000
+
+
+def read_log(
+    source: Any,
+    *,
+    like: Reading | None = None,
+    case: str | None = None,
+    activity: str | None = None,
+    timestamp: str | None = None,
+    milestones: Sequence[str] = (),
+    timezone: str | None = None,
+    time_format: str | None = None,
+    decimal: str | None = None,
+    charset: str | None = None,
+    sheet: str | None = None,
+    query: str | None = None,
+    untimed: bool = False,
+    completions_only: bool = False,
+) -> EventLog:
+    """Reads an event log. Whatever is not given is inferred, and a real doubt raises `CasecastError`.
+
+    Args:
+        source: A file (CSV, XES, Excel, Parquet, JSON Lines or SQLite; plain, gzipped or zipped), a folder or glob of
+            files, "-" for standard input, a postgresql:// address, a file's bytes, or a pandas, polars or Arrow table.
+        like: Another log's `reading`, which is followed wherever it fits this source.
+        case, activity, timestamp: Column names.
+        milestones: The date columns of a table with one row per case.
+        timezone: The log's local time, such as "Europe/Paris". Times without an offset are in it; the default is UTC.
+        time_format: "day-first", "month-first", "year-first" or a strftime pattern.
+        decimal: "." or ",", for numbers such as 1,250.
+        charset: The character set of a text file, where it is not UTF-8, UTF-16 or Windows-1252.
+        sheet: The sheet of a workbook.
+        query: The SELECT to run on a database.
+        untimed: Take events in file order, without times.
+        completions_only: Keep only the events whose lifecycle transition is `complete`.
+
+    >>> read_log(b"Ticket;Status;Datum\\n7;Neu;13.01.2024\\n7;Erledigt;02.02.2024").events["activity"].to_list()
+    ['Neu', 'Erledigt']
+    """
+    if isinstance(source, EventLog):
+        return source
+    if decimal not in (None, ".", ","):
+        raise CasecastError(f"The decimal mark is '.' or ',', not {decimal!r}.")
+    like = like or Reading()
+    given = Reading(
+        case=case,
+        activity=activity,
+        timestamp=timestamp,
+        milestones=(milestones,) if isinstance(milestones, str) else tuple(milestones),
+        untimed=untimed or (like.untimed and not timestamp),
+        completions_only=completions_only,
+        timezone=zone_named(timezone) if timezone else like.timezone,
+        time_format=time_format,
+        decimal=decimal,
+        text=like.text,
+        charset=_charset_named(charset) if charset else None,
+        sheet=sheet,
+    )
+    with stage("Reading the log"):
+        table = open_table(source, given, like, query)
+        if not table.frame.height:
+            raise CasecastError("The log has no events: there are no rows of data in it.")
+        events, reading = to_events(table, settle_columns(table.frame, given, like), like)
+        log = EventLog.ordered(events, replace(reading, charset=given.charset or like.charset))
+    if len(log.activities) > MAX_ACTIVITIES:
+        raise CasecastError(
+            f"Column {reading.activity!r} has {len(log.activities):,} different values, and the limit for activities "
+            f"is {MAX_ACTIVITIES:,}. It probably holds ids or free text: name the right column with --activity."
+        )
+    note(_summary(log))
+    return log
+
+
+def _charset_named(name: str) -> str:
+    try:
+        return codecs.lookup(name).name.removesuffix("-sig")
+    except LookupError as error:
+        raise CasecastError(f"There is no character set {name!r}. Some are: utf-8, cp1250, shift_jis.") from error
+
+
+def _summary(log: EventLog) -> str:
+    reading = log.reading
+    taken = [f"case {reading.case!r}"]
+    if reading.milestones:
+        taken.append(f"an event for each date in {', '.join(map(repr, reading.milestones))}")
+    else:
+        taken.append(f"activity {reading.activity!r}" + (f" + {reading.lifecycle!r}" if reading.transitions else ""))
+        taken.append("no times" if reading.untimed else f"timestamp {reading.timestamp!r}")
+    if reading.clock:
+        taken[-1] += f" + {reading.clock!r}"
+    if reading.start:
+        taken.append(f"duration since {reading.start!r}")
+    times = "" if reading.untimed else f" ({', '.join(filter(None, [reading.time_format, log.time_zone]))})"
+    return f"Read {len(log):,} events of {log.n_cases:,} cases: {', '.join(taken)}{times}."

@@ -1,0 +1,150 @@
+"""The type of each attribute, decided from its whole column."""
+
+import json
+import re
+
+import polars as pl
+
+from casecast.errors import CasecastError
+from casecast.log import headers
+from casecast.log.reading import Reading
+from casecast.log.table import sample
+from casecast.log.timestamps import MISSING, holds_times, read_times
+from casecast.progress import warn
+
+_NUMBER = {
+    ".": r"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$",
+    ",": r"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?|,[0-9]+)(?:[eE][+-]?[0-9]+)?$",
+}
+_GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.250 and 1,250 are numbers under either mark
+_DRESS = r"R\$|[$€£¥%]|\b(?:EUR|USD|GBP|CHF)\b"
+_TRUTH = {"true": True, "wahr": True, "vrai": True, "verdadero": True, "waar": True, "verdadeiro": True}
+_TRUTH |= {"false": False, "falsch": False, "faux": False, "falso": False, "onwaar": False}
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """A column of names. A number that a table stored as 1001.0 is named 1001."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+        whole = column.cast(pl.Int128, strict=False)
+        column = whole if (whole == column).all() and whole.count() == column.count() else column
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        written = [v if v is None or isinstance(v, str) else json.dumps(v, default=str) for v in column.to_list()]
+        return pl.Series(column.name, written, pl.String)
+    return column.cast(pl.String)
+
+
+def normalised(column: pl.Series, zone: str) -> pl.Series:
+    """A typed column as Int64, Float64, Boolean, Datetime or String. A duration is a number of days."""
+    kind = column.dtype
+    if kind in (pl.String, pl.Boolean, pl.Int64):
+        return column
+    if kind.is_float() or kind.is_decimal():
+        number = column.cast(pl.Float64)
+        return number if number.is_finite().all() else number.set(~number.is_finite().fill_null(True), None)
+    if kind.is_integer() and (whole := column.cast(pl.Int64, strict=False)).count() == column.count():
+        return whole
+    if kind in (pl.Datetime, pl.Date):
+        return read_times(column, zone).instants
+    if kind == pl.Duration:
+        return column.dt.total_microseconds() / 86_400e6
+    return as_text(column)
+
+
+def typed(frame: pl.DataFrame, reading: Reading, zone: str, usual: str | None) -> tuple[list[pl.Series], str | None]:
+    """Columns of text as what they hold, and the decimal mark that they showed.
+
+    A column's own values settle its mark; else `reading.decimal`, the other columns, or the `usual` one.
+    """
+    columns = {column.name: column for column in frame}
+    doubtful: list[pl.Series] = []
+    shown: set[str] = set()
+    for name, column in columns.items():
+        if column.dtype != pl.String or name in reading.text or not column.count():
+            continue
+        probe = _known(sample(column, 40))
+        if probe.count() and probe.drop_nulls().str.to_lowercase().is_in(list(_TRUTH)).all():
+            truth = _known(column).str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
+            columns[name] = truth if truth.count() == _known(column).count() else column
+        elif holds_times(column):
+            columns[name] = _dates(column, zone, reading.time_format)
+        elif not headers.is_label(name) and _marks(_bare(probe), spare=2):
+            number, marks = _numbers(column)
+            columns[name] = number
+            if len(marks) == 2:
+                doubtful.append(number)
+            elif marks:
+                shown |= set(marks)
+    mark = reading.decimal or (shown.pop() if len(shown) == 1 else usual)
+    for column in doubtful:
+        columns[column.name] = _with_mark(column, mark or ".")
+        if not mark and (example := column.filter(column.str.contains(_GROUPED))).str.contains(",").any():
+            warn(
+                f"In column {column.name!r}, {example[0]} was read as {example[0].replace(',', '')}. "
+                "If the comma marks decimals, add --decimal ,"
+            )
+    return [normalised(column, zone) for column in columns.values()], mark
+
+
+def _known(text: pl.Series) -> pl.Series:
+    return text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Numbers without currency, spaces or apostrophes, and with their minus in front."""
+    text = text.str.replace_all(_DRESS, "").str.strip_chars().str.replace("−", "-", literal=True)
+    text = text.str.replace_all(r"[\s'’]([0-9]{3})", "$1")
+    return text.str.replace(r"^\((.+)\)$|^([^-]+)-$", "-$1$2")
+
+
+def _marks(text: pl.Series, spare: int = 0) -> list[str]:
+    """The decimal marks under which most values are numbers, if all but `spare` are."""
+    misfits = {mark: int((~text.str.contains(pattern)).sum()) for mark, pattern in _NUMBER.items()}
+    least = min(misfits.values())
+    fitting = least <= spare and (least == 0 or least < text.count() / 2)
+    return [mark for mark, count in misfits.items() if fitting and count == least]
+
+
+def _numbers(column: pl.Series) -> tuple[pl.Series, list[str]]:
+    """The column as numbers if it holds them, and the marks that fit. Under two marks it is left as bare text."""
+    if (column.str.starts_with("0").any() and column.str.contains(r"^0[0-9]+$").any()) or (
+        (column.str.len_bytes() > 18).any() and column.str.contains(r"^[0-9]{19,}$").any()
+    ):
+        return column, []  # a code such as 007, or one too long to count with
+    if (whole := column.cast(pl.Int64, strict=False)).count() == column.count():
+        return whole, []
+    number = column.cast(pl.Float64, strict=False)
+    probe = sample(column)
+    if number.count() == column.count() and (probe.str.contains(r"\.") & ~probe.str.contains(_GROUPED)).any():
+        return number, ["."]
+    bare = _bare(_known(column))
+    marks = _marks(bare, spare=bare.count() // 100)
+    if not marks or not bare.count():
+        return column, []
+    if len(marks) == 2 and bare.str.contains(_GROUPED).any():
+        return bare, marks
+    number = _with_mark(bare, marks[0])
+    if number.count() < bare.count():
+        example = column.filter(number.is_null() & bare.is_not_null())[0]
+        warn(
+            f"Column {column.name!r} holds numbers; {bare.count() - number.count():,} like {example!r} were left empty."
+        )
+    return number, marks if len(marks) == 1 else []
+
+
+def _with_mark(text: pl.Series, mark: str) -> pl.Series:
+    text = text.set(~text.str.contains(_NUMBER[mark]).fill_null(True), None)
+    plain = text.str.replace_all(re.escape(",."[mark == ","]), "").str.replace(",", ".", literal=True)
+    whole = plain.cast(pl.Int64, strict=False)
+    return whole if whole.count() == plain.count() else plain.cast(pl.Float64, strict=False)
+
+
+def _dates(column: pl.Series, zone: str, time_format: str | None) -> pl.Series:
+    try:
+        instants = read_times(column, zone, hint=time_format).instants
+    except CasecastError:  # day and month in doubt: an attribute is not worth a refusal, nor a guess
+        warn(f"Column {column.name!r} is kept as text: the order of day and month in it is not clear.")
+        return column
+    if instants.count() < column.count() and instants.count() < 0.95 * _known(column).count():
+        return column
+    return instants.set(~instants.dt.year().is_between(1700, 2899).fill_null(False), None)

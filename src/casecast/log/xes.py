@@ -1,0 +1,163 @@
+"""A streaming reader of XES (IEEE 1849). It holds the values, never the XML text or its tree."""
+
+from typing import IO, Any
+from xml.parsers import expat
+
+import numpy as np
+import polars as pl
+
+from casecast.errors import CasecastError
+from casecast.log.sources import FORMATS, OCEL
+from casecast.log.table import Table, check_width, distinct_names, trimmed
+from casecast.progress import note, warn
+
+MAX_DEPTH = 100
+CASE = "case:concept:name"
+_CHUNK = 1 << 20  # bytes
+_MAX_TAG = 32 << 20  # bytes; expat holds a tag whole, and scans it again for each chunk
+_BATCH = 100_000  # values held as Python objects at a time
+_CUT_SHORT = {expat.errors.codes[getattr(expat.errors, f"XML_ERROR_{n}")] for n in ("NO_ELEMENTS", "UNCLOSED_TOKEN")}
+
+
+class _Records:
+    """The attributes of events or of traces: keys and values in turn, and where each record's begin."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.keys: list[str | None] = []
+        self.values: list[str | None] = []
+        self.begins: list[int] = []
+        self.frames: list[pl.DataFrame] = []
+        self.seen: set[str] = set()
+
+    def flush(self) -> None:
+        """Turns the records so far, which must be complete, into a frame."""
+        count = len(self.begins)
+        rows = np.repeat(np.arange(count, dtype=np.uint32), np.diff([*self.begins, len(self.keys)]))
+        cells = pl.DataFrame(
+            {
+                "key": pl.Series(self.keys, dtype=pl.String),
+                "value": pl.Series(self.values, dtype=pl.String),
+                "row": rows,
+            }
+        ).drop_nulls()
+        self.seen.update(cells["key"].unique())
+        check_width(len(self.seen), self.name)
+        columns = [pl.Series("", np.zeros(count, dtype=bool))]  # gives a frame without attributes its height
+        for (key,), part in cells.partition_by("key", as_dict=True).items():
+            column = pl.Series(f"={key}", dtype=pl.String).extend_constant(None, count)
+            columns.append(column.scatter(part["row"], part["value"]))
+        self.frames.append(pl.DataFrame(columns))
+        for held in (self.keys, self.values, self.begins):
+            held.clear()
+
+    def frame(self, prefix: str) -> pl.DataFrame:
+        self.flush()
+        frame = pl.concat(self.frames, how="diagonal", rechunk=True)
+        frame.columns = ["", *distinct_names([prefix + name[1:] for name in frame.columns[1:]])]
+        return trimmed(frame)
+
+
+def read_xes(stream: IO[bytes], name: str) -> Table:
+    """A row per event. A trace's attributes are named `case:KEY`; what is nested in an attribute is passed over."""
+    events, traces = _Records(name), _Records(name)
+    trace_of: list[int] = []
+    lines: list[int] = []
+    parser = expat.ParserCreate()
+    # Depth is `opened - len(closed)`: as the end handler, a list's own append runs no Python code.
+    closed: list[str] = []
+    opened = n_traces = loose = 0
+    in_trace = in_event = False
+    add_key, add_value = events.keys.append, events.values.append
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal opened, in_trace, in_event, n_traces, loose
+        opened += 1
+        depth = opened - len(closed)
+        if depth == 4:
+            if in_event:
+                add_key(attributes.get("key"))
+                add_value(attributes.get("value"))
+        elif depth == 3:
+            in_event = in_trace and (tag == "event" or tag.endswith(":event"))
+            if in_event:
+                if len(events.keys) > _BATCH:
+                    events.flush()
+                events.begins.append(len(events.keys))
+                trace_of.append(n_traces - 1)
+                lines.append(parser.CurrentLineNumber)
+            elif in_trace:
+                traces.keys.append(attributes.get("key"))
+                traces.values.append(attributes.get("value"))
+        elif depth == 2:
+            kind = tag.rpartition(":")[2]
+            in_trace = kind == "trace"
+            if in_trace:
+                if len(traces.keys) > _BATCH:
+                    traces.flush()
+                traces.begins.append(len(traces.keys))
+                n_traces += 1
+            elif kind in ("object-types", "event-types", "objects", "events"):
+                raise CasecastError(f"{name} {OCEL}")
+            loose += kind == "event"
+        elif depth == 1:
+            _check_root(tag.rpartition(":")[2].lower(), name)
+        elif depth > MAX_DEPTH:
+            raise CasecastError(f"{name} nests XML more than {MAX_DEPTH} deep, which is the limit.")
+
+    def entity(*_: Any) -> None:
+        raise CasecastError(f"{name} declares XML entities, which XES does not use and casecast does not expand.")
+
+    parser.StartElementHandler, parser.EndElementHandler, parser.EntityDeclHandler = start, closed.append, entity
+    parser.StartDoctypeDeclHandler = lambda root, *_: _check_root(root.rpartition(":")[2].lower(), name)
+    try:
+        fed = 0
+        while chunk := stream.read(_CHUNK):
+            parser.Parse(chunk if fed else chunk.lstrip(), False)
+            fed += len(chunk)
+            if fed - parser.CurrentByteIndex > _MAX_TAG:
+                raise CasecastError(f"{name} has an XML tag of more than {_MAX_TAG >> 20} MB, which is the limit.")
+            opened -= len(closed)
+            closed.clear()
+        parser.Parse(b"", True)
+    except CasecastError:
+        raise
+    except (expat.ExpatError, LookupError, ValueError) as error:  # the latter two: an unknown character set
+        if getattr(error, "code", None) in _CUT_SHORT:
+            raise CasecastError(f"{name} is cut short: it ends inside the log. Copy or export it again.") from error
+        raise CasecastError(f"{name} is damaged, or is not well-formed XML ({error}). Export it again.") from error
+    if loose:
+        warn(f"Left out {loose:,} events that belong to no trace.")
+    cases = _named(traces.frame("case:"), name).drop("")
+    frame = events.frame("")
+    frame = cases[trace_of].hstack(frame.drop("", *cases.columns, strict=False))
+    return Table(frame, lambda row: f"line {lines[row]}", decimal=".")
+
+
+def _check_root(tag: str, name: str) -> None:
+    if tag == "html":
+        raise CasecastError(f"{name} is a web page (HTML), not a log. Download the file itself, not its page.")
+    if tag == "workflowlog":
+        raise CasecastError(f"{name} is MXML, which casecast does not read. ProM and Disco can save it as XES.")
+    if tag != "log":
+        raise CasecastError(f"{name} is XML but not XES: it begins with <{tag[:40]}>, not <log>. {FORMATS}.")
+
+
+def _named(traces: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Every trace is a case of its own, even where its name is missing or repeats."""
+    given = traces[CASE] if CASE in traces.columns else pl.Series(CASE, [None] * traces.height, pl.String)
+    if given.count() == given.n_unique() == len(given):
+        return traces
+    stem = name.replace("\\", "/").rpartition("/")[2].partition(".")[0]  # keeps the traces of several files apart
+    taken, names, copies = set(given), [], dict[str, int]()
+    for number, trace in enumerate(given, 1):
+        base = own = trace or f"{stem} {number}"
+        if trace is None and own in taken:
+            copies.setdefault(base, 1)
+        while own in copies or (own != base and own in taken):
+            copies[base] += 1
+            own = f"{base}#{copies[base]}"
+        copies[own] = 1
+        names.append(own)
+    note(f"{(given.ne_missing(pl.Series(names))).sum():,} traces had no name of their own and were given one.")
+    return traces.with_columns(pl.Series(CASE, names))
