@@ -9,6 +9,8 @@ from hypothesis import settings
 
 from casecast import EventLog, cli, generate_log
 
+pytest_plugins = ["postgres"]
+
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
 

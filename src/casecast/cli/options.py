@@ -1,0 +1,118 @@
+"""The flags that several commands share, each declared once."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from casecast.errors import CasecastError, unknown
+from casecast.models import MODELS, make_model, model_class, settings_of
+
+if TYPE_CHECKING:
+    from casecast.forecast.forecaster import Forecaster
+
+LEARNING, ROWS = "Learning", "The forecast's rows"
+_MODEL_HELP = f"One of: {', '.join(MODELS)}."
+
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model file from `casecast train`.")]
+ModelName = Annotated[str, Option("--model", metavar="NAME", help=_MODEL_HELP, rich_help_panel=LEARNING)]
+ModelNames = Annotated[
+    list[str] | None, Option("--model", metavar="NAME", help=f"Repeatable. {_MODEL_HELP}", rich_help_panel=LEARNING)
+]
+AsOf = Annotated[
+    str | None,
+    Option(
+        "--as-of", metavar="TIME", help="The moment of the forecast; later events are not seen. Default: the log's end."
+    ),
+]
+Out = Annotated[
+    Path | None, Option("--out", metavar="FILE", help="Write the result to a .csv, .xlsx, .parquet or .json file.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
+Report = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Write a page for people to read.")]
+Seed = Annotated[
+    int, Option("--seed", min=0, max=2**31 - 1, help="The same seed gives the same result.", rich_help_panel=LEARNING)
+]
+AllClosed = Annotated[bool, Option("--all-closed", help="Every case in the log is finished.", rich_help_panel=LEARNING)]
+
+
+def repeatable(flag: str, metavar: str, text: str, panel: str = LEARNING) -> Any:
+    return Option(flag, metavar=metavar, help=f"{text} Repeatable.", rich_help_panel=panel)
+
+
+EndsWith = Annotated[
+    list[str] | None, repeatable("--ends-with", "ACTIVITY", "A case is finished when its last event is this.")
+]
+Use = Annotated[
+    list[str] | None, repeatable("--use", "COLUMN", "Learn from this column even if it looks like hindsight.")
+]
+Ignore = Annotated[list[str] | None, repeatable("--ignore", "COLUMN", "Do not learn from this column.")]
+BalanceVariants = Annotated[
+    bool, Option("--balance-variants", help="Give every variant the same weight.", rich_help_panel=LEARNING)
+]
+
+
+@dataclass
+class Learning:
+    all_closed: AllClosed = False
+    ends_with: EndsWith = None
+    use: Use = None
+    ignore: Ignore = None
+    balance_variants: BalanceVariants = False
+    settings: Annotated[list[str] | None, repeatable("--set", "NAME=VALUE", "A setting of the model.")] = None
+    device: Annotated[
+        str | None, Option(metavar="auto|cpu|cuda", help="Where a neural model trains.", rich_help_panel=LEARNING)
+    ] = None
+    seed: Seed = 0
+
+    def shared(self) -> dict[str, Any]:
+        """The `Forecaster` settings other than the model."""
+        lists = {"ends_with": self.ends_with, "use": self.use, "ignore": self.ignore}
+        return {name: value or () for name, value in lists.items()} | {
+            "balance_variants": self.balance_variants,
+            "seed": self.seed,
+        }
+
+    def models(self, names: list[str]) -> list[Any]:
+        """Each model with those of the settings that it has."""
+        given = dict(map(_setting, self.settings or []))
+        known = {name: settings_of(model_class(name)) for name in names}
+        everything = {setting for settings in known.values() for setting in settings}
+        for setting in given.keys() - everything:
+            raise unknown(f"{' or '.join(names)} setting", setting, sorted(everything))
+        given |= {"device": self.device} if self.device else {}
+        return [make_model(name, **{key: given[key] for key in given.keys() & known[name]}) for name in names]
+
+    def forecaster(self, model: str) -> "Forecaster":
+        from casecast.forecast.forecaster import Forecaster
+
+        return Forecaster(self.models([model])[0], **self.shared())
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise CasecastError(f"--set takes NAME=VALUE, such as window=5, not {text!r}.")
+    name = name.strip().replace("-", "_")
+    try:
+        return name, json.loads(value.lower() if value.lower() in ("true", "false") else value)
+    except ValueError:
+        return name, value
+
+
+@dataclass
+class Rows:
+    all_cases: Annotated[bool, Option("--all-cases", help="A row for closed cases too.", rich_help_panel=ROWS)] = False
+    every_event: Annotated[
+        bool, Option("--every-event", help="A row after each event, as of that event.", rich_help_panel=ROWS)
+    ] = False
+    keep: Annotated[list[str] | None, repeatable("--keep", "COLUMN", "Carry this attribute's latest value.", ROWS)] = (
+        None
+    )
+    paths: Annotated[bool, Option("--paths", help="Add the likely remaining activities.", rich_help_panel=ROWS)] = False
+
+    def arguments(self) -> dict[str, Any]:
+        """The keywords of `Forecaster.predict`."""
+        return vars(self) | {"keep": self.keep or ()}

@@ -1,0 +1,96 @@
+"""Where results go: a file, a table on a terminal, or CSV in a pipe."""
+
+import sys
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from casecast.errors import CasecastError
+from casecast.progress import note
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from casecast.log import EventLog
+
+SHOWN = 25  # rows of a long table on a terminal
+
+
+def check_out(out: Path | None, *inputs: str | Path) -> None:
+    """Refuses, before any work, a file that cannot be written or that would replace an input."""
+    if out is None:
+        return
+    if not out.expanduser().resolve().parent.is_dir():
+        raise CasecastError(f"Cannot write {out}: the folder {out.parent} does not exist.")
+    if any(out.expanduser().resolve() == Path(source).expanduser().resolve() for source in inputs):
+        raise CasecastError(f"{out} is also the input, which would be lost. Choose another name.")
+
+
+def check_table_out(out: Path | None, *inputs: str | Path) -> None:
+    from casecast.log.write import check_table_path
+
+    check_out(out, *inputs)
+    if out is not None:
+        check_table_path(out)
+
+
+def announce_as_of(log: "EventLog", as_of: str | None) -> datetime:
+    """Settles the moment of the forecast, and says it."""
+    from casecast.forecast.moment import settle_as_of
+
+    moment = settle_as_of(log, as_of)
+    if not log.reading.untimed:
+        age = (datetime.now(UTC) - moment).days
+        origin = "" if as_of else ", the end of the log"
+        old = f" That is {age:,} days ago; forecasts count from then, not from today." if age > 30 else ""
+        note(f"As of {moment:%Y-%m-%d %H:%M %Z}{origin}.{old}")
+    return moment
+
+
+def printable(text: str) -> str:
+    """A log's text without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _cell(value: Any) -> str:
+    match value:
+        case None:
+            return ""
+        case float():
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}" if abs(value) < 10 else f"{value:.1f}"
+        case datetime():
+            return f"{value:%Y-%m-%d %H:%M}"
+        case list():
+            return printable(" > ".join(map(str, value)))
+    return printable(str(value))
+
+
+def show(table: "pl.DataFrame", limit: int | None = SHOWN) -> None:
+    """Prints a table for a person."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name, dtype in table.schema.items():
+        drawn.add_column(Text(printable(name)), justify="right" if dtype.is_numeric() else "left", overflow="fold")
+    for row in table[:limit].iter_rows():
+        drawn.add_row(*(Text(_cell(value)) for value in row))
+    Console().print(drawn)
+    if limit and len(table) > limit:
+        note(f"Showing {limit} of {len(table):,} rows. --out FILE writes them all, with every column.")
+
+
+def deliver(table: "pl.DataFrame", out: Path | None, for_people: Callable[["pl.DataFrame"], None] = show) -> None:
+    """Writes the table to `out`; without it, shows it on a terminal or prints CSV into a pipe."""
+    from casecast.log.write import csv_text, write_table
+
+    if out is not None:
+        write_table(table, out)
+        note(f"Wrote {len(table):,} rows to {out}.")
+    elif sys.stdout.isatty():
+        for_people(table)
+    else:
+        sys.stdout.buffer.write(csv_text(table).encode())

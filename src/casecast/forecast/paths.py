@@ -1,0 +1,100 @@
+"""Remaining paths: of the ways in which like cases went on, the one nearest on average to the others.
+
+Unlike repeating the likeliest step, this cannot loop, and it needs no future timestamps.
+"""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+
+from casecast.log import EventLog
+from casecast.log.variants import variant_ids
+from casecast.models.history import History
+from casecast.storage import Stored
+
+SUPPORT = 12  # finished cases that a context needs; with fewer, a broader context speaks
+DRAWS = 100  # remaining paths compared for one context
+LONGEST = 200  # activities in a path
+MAX_EVENTS = 300_000  # in the variants kept
+_FIRST_LETTER = 0x100
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _contexts(codes: np.ndarray, first: np.ndarray, following: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
+    """Hashes of each prefix and its next activity, from the most specific likeness to the next activity alone."""
+    lengths = np.diff(first, append=len(codes))
+    start = np.repeat(first, lengths)
+    marks = np.random.default_rng(0).integers(1 << 63, size=1 << 16, dtype=np.uint64)
+
+    def running(values: np.ndarray) -> np.ndarray:
+        totals = np.cumsum(values)
+        return (totals - (totals - values)[start])[rows]
+
+    novel = np.zeros(len(codes), dtype=bool)
+    novel[np.unique(start << 16 | codes, return_index=True)[1]] = True
+    counted, met = running(marks[codes]), running(marks[codes] * novel)
+    recent = [marks[following] * _MIX]
+    for back in range(3):
+        earlier = np.where(rows - back >= start[rows], codes[np.maximum(rows - back, 0)], len(marks) - 1)
+        recent.append((recent[-1] + marks[earlier]) * _MIX)
+    return [counted + recent[1], met + recent[1], met + recent[0], *recent[::-1]]
+
+
+class Paths(Stored):
+    """The activity sequences of the finished cases, and how often each occurred."""
+
+    def __init__(self, history: History) -> None:
+        log = history.log
+        _, example, variant = np.unique(variant_ids(log), return_index=True, return_inverse=True)
+        counts = np.bincount(variant, history.weights * history.finished)
+        order = np.argsort(-counts, kind="stable")
+        order = order[counts[order] >= min(0.25, counts.max())]
+        order = order[np.cumsum(log.lengths[example[order]]) - log.lengths[example[order]] < MAX_EVENTS]
+        order = order[np.argsort(example[order])]
+        kept = log.cases(example[order])
+        self.codes, self.first, self.counts = kept.codes(history.activities), kept.first, counts[order] + 1e-9
+
+    @cached_property
+    def _text(self) -> str:
+        return (self.codes + _FIRST_LETTER).astype("<u4").tobytes().decode("utf-32-le")
+
+    @cached_property
+    def _index(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each kind of context: the sorted hashes, their rows, and the running total of their weights."""
+        rows = np.setdiff1d(np.arange(len(self.codes)), np.append(self.first[1:], len(self.codes)) - 1)
+        weights = self.counts[np.searchsorted(self.first, rows, side="right") - 1]
+        index = []
+        for hashes in _contexts(self.codes, self.first, self.codes[rows + 1], rows):
+            order = np.argsort(hashes, kind="stable")
+            index.append((hashes[order], rows[order], np.append(0, np.cumsum(weights[order]))))
+        return index
+
+    def _central(self, kind: int, low: int, high: int) -> list[int]:
+        from rapidfuzz.distance import OSA
+        from rapidfuzz.process import cdist
+
+        _, rows, totals = self._index[kind]
+        draws = np.interp((np.arange(DRAWS) + 0.5) / DRAWS, [0, 1], totals[[low, high]])
+        starts = rows[np.searchsorted(totals, draws, side="right") - 1] + 1
+        stops = np.append(self.first, len(self.codes))[np.searchsorted(self.first, starts, side="right")]
+        spans = zip(starts.tolist(), np.minimum(stops, starts + LONGEST).tolist(), strict=True)
+        counts = Counter(self._text[start:stop] for start, stop in spans)
+        paths = list(counts)
+        nearness = cdist(paths, paths, scorer=OSA.normalized_similarity) @ np.array(list(counts.values()))
+        return [ord(letter) - _FIRST_LETTER for letter in paths[int(nearness.argmax())]]
+
+    def ahead(self, log: EventLog, rows: np.ndarray, following: np.ndarray, activities: list[str]) -> list[list[int]]:
+        """The remaining path of each prefix, beginning with the activity that it has in `following`."""
+        found = np.column_stack([np.full(len(rows), -1), following, following])  # kind of context, low, high
+        asked = _contexts(log.codes(activities), log.first, following, rows)
+        for kind in reversed(range(len(asked))):
+            hashes, _, totals = self._index[kind]
+            low, high = np.searchsorted(hashes, asked[kind]), np.searchsorted(hashes, asked[kind], side="right")
+            enough = (totals[high] - totals[low] >= SUPPORT) | ((high > low) & (found[:, 0] < 0))
+            found[enough] = np.column_stack([np.full(len(rows), kind), low, high])[enough]
+        known = vars(self).setdefault("_known", {})
+        keys = list(map(tuple, found.tolist()))
+        for key in set(keys) - known.keys():
+            known[key] = self._central(*key) if key[0] >= 0 else [key[1]]
+        return [known[key] for key in keys]

@@ -1,0 +1,86 @@
+"""Which cases of a log are finished, learnt from where cases fall quiet for good."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from casecast.log import EventLog
+from casecast.models.curves import Curves, bin_of, chance_closed, hazards, survival_of, tail_hazards, tally, time_grid
+from casecast.storage import Stored
+
+RARELY = 0.1
+"""A case that stops where fewer than this share of cases stop is stalled, not closed."""
+
+
+def contexts(log: EventLog, activities: Sequence[str]) -> np.ndarray:
+    """For each event, one number for its activity and the one before."""
+    codes = log.codes(activities).astype(np.int64)
+    unseen = len(activities)
+    return codes * (unseen + 2) + np.where(log.step > 1, np.roll(codes, 1), unseen + 1)
+
+
+def _by_waits(log: EventLog, quiet: np.ndarray) -> np.ndarray:
+    """Each case's chance of having no further event. Its last event is a censored wait, and the level at which the
+    Kaplan–Meier curve of an activity flattens is the chance of ending there."""
+    codes, size = log.codes(), len(log.activities)
+    waits = np.diff(log.days)[log.followed[:-1]]
+    edges = time_grid(waits)
+    shape = size, len(edges)
+    observed = tally(codes[log.followed], bin_of(edges, waits), None, shape)
+    censored = tally(codes[log.last], bin_of(edges, quiet), None, shape)
+    survival = survival_of(hazards(observed, censored, strength=0.5))
+    going = -np.diff(survival, prepend=1) * (observed + censored).sum(axis=1, keepdims=True)
+    pooled = hazards(going.sum(axis=0), np.zeros(len(edges)), tail_hazards(edges, waits.mean()), 1)
+    lasting = Curves(edges, survival_of(hazards(going, np.zeros(shape), pooled, 1))).at(quiet, codes[log.last])
+    lasting[quiet <= 0] = 1
+
+    # Whether an activity ends a case often depends on the one before it.
+    _, context = np.unique(contexts(log, log.activities), return_inverse=True)
+    visits, final = np.bincount(context)[context[log.last]], context[log.last]
+    p_end = by_activity = survival[codes[log.last], -1]
+    for _ in range(8):
+        p_end = (np.bincount(final, chance_closed(p_end, lasting))[final] + 3 * by_activity) / (visits + 3)
+    return chance_closed(p_end, lasting)
+
+
+class Endings(Stored):
+    """Where cases end: as told by `ends_with`, or else as learnt."""
+
+    def __init__(self, ends_with: Sequence[str] = ()) -> None:
+        self.ends_with = list(ends_with)
+
+    def learn(self, log: EventLog, quiet: np.ndarray, closed: np.ndarray | None = None) -> np.ndarray:
+        """Learns the usual ends, and returns each case's chance of having no further event. `closed` gives it."""
+        self.activities = log.activities
+        p_closed = _by_waits(log, quiet) if closed is None else closed.astype(np.float64)
+        if self.ends_with:
+            p_closed[self._told(log, log.last)] = 1
+        codes, size = log.codes(), len(self.activities)
+        self.ended = np.bincount(codes[log.last], p_closed, size + 1)
+        self.rate = self.ended / np.maximum(np.bincount(codes, minlength=size + 1), 1)
+        keys, context, visits = np.unique(contexts(log, self.activities), return_inverse=True, return_counts=True)
+        stops = np.bincount(context[log.last], p_closed, len(keys))
+        self.usual_contexts = keys[(stops >= 3) & (stops >= 3 * RARELY * visits)]
+        return p_closed
+
+    def _told(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        return log.codes(self.ends_with)[rows] < len(self.ends_with)
+
+    def usual(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        """Whether a case that stops at each of these events counts as finished."""
+        if self.ends_with:
+            return self._told(log, rows)
+        by_activity = self.rate[log.codes(self.activities)[rows]] >= RARELY
+        return by_activity | np.isin(contexts(log, self.activities)[rows], self.usual_contexts)
+
+    def __str__(self) -> str:
+        if self.ends_with:
+            return f"A case is finished when its last event is {' or '.join(map(repr, self.ends_with))}."
+        after = np.isin(np.arange(len(self.rate)), self.usual_contexts // (len(self.activities) + 2))
+        ended = np.where((self.rate >= RARELY) | after, self.ended, 0)
+        common = [code for code in np.argsort(-ended, kind="stable") if ended[code] >= 1]
+        if not common:
+            return "No case in the log looks finished, so finish dates are rough. If some are, use --ends-with."
+        named = [f"{self.activities[code]!r} ({ended[code] / ended.sum():.0%})" for code in common[:4]]
+        more = f" and {len(common) - 4} rarer activities" if len(common) > 4 else ""
+        return f"Finished cases end with {', '.join(named)}{more} (learnt from the log; --ends-with overrides)."

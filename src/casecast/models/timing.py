@@ -1,0 +1,114 @@
+"""The Kaplan–Meier curves that models share: the wait, and the time after it, for each pair of activities."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from casecast.models.base import Belief
+from casecast.models.curves import Curves, bin_of, hazards, survival_of, tail_hazards, tally, time_grid
+from casecast.models.history import History
+from casecast.storage import Stored
+
+SHRINK = 3.0  # imagined cases, in every bin, that draw a curve toward the more general one
+
+
+def _curves(edges: np.ndarray, seen: np.ndarray, censored: np.ndarray, parents: np.ndarray, size: int) -> np.ndarray:
+    """A curve for each transition, shrunk toward its parent activity's; then a curve for each activity."""
+    by_parent = csr_array((np.ones(len(parents)), (parents, np.arange(len(parents)))), shape=(size, len(parents)))
+    total = (seen + censored).sum(axis=0)
+    pooled = hazards(seen.sum(axis=0), censored.sum(axis=0), tail_hazards(edges, total @ edges / total.sum()), SHRINK)
+    general = hazards(by_parent @ seen, by_parent @ censored, pooled, SHRINK)
+    return survival_of(np.vstack([hazards(seen, censored, general[parents], SHRINK), general]))
+
+
+class Timing(Stored):
+    """Curves by transition (an activity and the next). A transition never seen gets the curves of its activities."""
+
+    def __init__(self, history: History) -> None:
+        log, self.size = history.log, len(history.activities) + 1
+        rows = np.flatnonzero(log.followed)
+        weights = history.weights[log.case_of[rows]]
+        self.keys, moves = np.unique(history.codes[rows] * self.size + history.next[rows], return_inverse=True)
+        source, target = np.divmod(self.keys, self.size)
+
+        self.wait_edges = edges = time_grid(history.wait[rows])
+        seen = tally(moves, bin_of(edges, history.wait[rows]), weights, (len(self.keys), len(edges)))
+        going = history.weights * (1 - history.p_closed)
+        waiting = tally(history.codes[log.last], bin_of(edges, history.wait[log.last]), going, (self.size, len(edges)))
+        # An open case's next activity is unknown: it is shared among the transitions that take at least that long.
+        censored = np.zeros_like(seen)
+        for _ in range(5 if waiting.any() else 0):
+            lasting = np.roll(_curves(edges, seen, censored, source, self.size)[: len(source)], 1, axis=1)
+            lasting[:, 0] = 1
+            share = (seen + censored).sum(axis=1, keepdims=True) * lasting + 1e-30
+            totals = np.zeros_like(waiting)
+            np.add.at(totals, source, share)
+            censored = waiting[source] * share / totals[source]
+        self.waits = _curves(edges, seen, censored, source, self.size).astype(np.float32)
+        self.uplift = (seen + censored).sum(axis=1) / np.maximum(seen.sum(axis=1), 1e-30)
+        """How many times as common each transition is as it looks: open cases hide the slow ones."""
+
+        finished = history.finished[log.case_of[rows]]
+        after, at_least = history.after[rows], history.after_at_least[rows]
+        self.after_edges = edges = time_grid(np.where(finished > 0.5, after, at_least))
+        shape = len(self.keys), len(edges)
+        seen = tally(moves, bin_of(edges, after), weights * finished, shape)
+        censored = tally(moves, bin_of(edges, at_least), weights * (1 - finished), shape)
+        self.afters = _curves(edges, seen, censored, target, self.size).astype(np.float32)
+
+    @cached_property
+    def _moves(self) -> np.ndarray:
+        moves = np.full(self.size**2, -1, dtype=np.int32)
+        moves[self.keys] = np.arange(len(self.keys))
+        return moves.reshape(self.size, self.size)
+
+    def wait(self, last: np.ndarray, following: np.ndarray) -> tuple[Curves, np.ndarray]:
+        """The wait curves, and which of them each transition has."""
+        moves = self._moves[last, following]
+        return Curves(self.wait_edges, self.waits), np.where(moves >= 0, moves, len(self.keys) + last)
+
+    def after(self, last: np.ndarray, following: np.ndarray) -> tuple[Curves, np.ndarray]:
+        """The curves of the time from the next event to the end, and which of them each transition has."""
+        moves = self._moves[last, following]
+        return Curves(self.after_edges, self.afters), np.where(moves >= 0, moves, len(self.keys) + following)
+
+    def belief(self, last: np.ndarray, chances: np.ndarray, p_end: np.ndarray, idle: np.ndarray) -> Belief:
+        """The belief of a model that knows which activity is next, but not when."""
+        rows, following = branches(chances, idle)
+        waits, afters = self.wait(last[rows], following), self.after(last[rows], following)
+        return mixed(chances, p_end, idle, (rows, following), waits, afters)
+
+
+def branches(chances: np.ndarray, idle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and next activities worth a curve. A rare, slow one matters once a case has been quiet for long."""
+    floor = chances.max(axis=1) * np.where(idle > 0, 1e-4, 5e-3)
+    rows, following = np.nonzero(chances >= floor[:, None])
+    return rows, following
+
+
+def mixed(
+    chances: np.ndarray,
+    p_end: np.ndarray,
+    idle: np.ndarray,
+    branch: tuple[np.ndarray, np.ndarray],
+    waits: tuple[Curves, np.ndarray],
+    afters: tuple[Curves, np.ndarray],
+) -> Belief:
+    """Mixes the curves of the branches. Idle time shifts the chances toward the branches that take that long."""
+    rows, following = branch
+    starts = np.searchsorted(rows, np.arange(len(chances) + 1))
+
+    def mix(curves: Curves, which: np.ndarray, weights: np.ndarray) -> Curves:
+        shares = (weights / np.bincount(rows, weights, len(chances))[rows]).astype(np.float32)
+        matrix = csr_array((shares, which, starts), shape=(len(chances), len(curves)))
+        return Curves(curves.edges, np.minimum(matrix @ curves.survival, 1))
+
+    weights = chances[rows, following].astype(np.float64)
+    wait = mix(*waits, weights)
+    if idle.any():
+        lasting = np.where(idle[rows] > 0, waits[0].at(idle[rows], waits[1]) + 1e-30, 1)
+        weights *= lasting * (np.bincount(rows, weights) / np.bincount(rows, weights * lasting))[rows]
+        chances = chances.copy()
+        chances[rows, following] = weights
+    return Belief(chances, p_end, wait, mix(*afters, weights))

@@ -1,0 +1,120 @@
+"""What really happened after each forecast, and how near the forecast came."""
+
+import numpy as np
+import polars as pl
+
+from casecast.log import DAY, EventLog
+
+
+def with_truth(forecasts: pl.DataFrame, log: EventLog, finished: np.ndarray) -> pl.DataFrame:
+    """Adds what the later `log` shows. `finished` says which of its cases ran to their end.
+
+    `true_next`, `true_wait` and `true_closed` are null while unknown. `true_remaining` and `true_path` are filled
+    where the case went on and finished. Times are days from the forecast's `as_of`.
+    """
+    cases = pl.DataFrame({"case": log.events["case"][log.first], "number": np.arange(log.n_cases)})
+    number = forecasts.select("case").join(cases, on="case", how="left", maintain_order="left")["number"].to_numpy()
+    rows, last = log.first[number] + forecasts["step"].to_numpy() - 1, log.last[number]
+    following, going, done = np.minimum(rows + 1, last), pl.Series(rows < last), pl.Series(finished[number])
+    activity, times = log.events["activity"], log.events["timestamp"].to_physical()
+    truth = {
+        "true_next": pl.when(going).then(activity[following]),
+        "true_closed": pl.when(going | done).then(~going),
+    }
+    if "as_of" in forecasts.columns:
+        as_of = forecasts["as_of"].to_physical()
+        truth["true_wait"] = pl.when(going).then((times[following] - as_of) / DAY)
+        truth["true_remaining"] = pl.when(going & done).then((times[last] - as_of) / DAY)
+    if "path" in forecasts.columns:
+        traces = log.events.group_by("case", maintain_order=True).agg("activity")["activity"]
+        truth["true_path"] = pl.when(going & done).then(traces[number].list.slice(forecasts["step"]))
+    return forecasts.with_columns(**truth)
+
+
+def _similarities(rows: pl.DataFrame) -> pl.Series:
+    """One minus the normalised Damerau–Levenshtein (OSA) distance between each path and the true one."""
+    from rapidfuzz.distance import OSA
+    from rapidfuzz.process import cpdist
+
+    hashed = [rows[name].list.eval(pl.element().hash() // 16).to_list() for name in ("path", "true_path")]
+    return pl.Series(cpdist(*hashed, scorer=OSA.normalized_similarity), dtype=pl.Float64)
+
+
+def marked(rows: pl.DataFrame, *, end_is_class: bool) -> pl.DataFrame:
+    """Adds to rows with truth the classes that are compared (`said`, `happened`; null is the end) and each row's marks.
+
+    With `end_is_class`, ending competes with the activities; without, only cases that went on are marked.
+    """
+    p_closed, going = pl.col("p_closed"), pl.col("true_next").is_not_null()
+    suffixes = ("", "_2", "_3")
+    place = pl.coalesce(
+        pl.when(pl.col(f"next_activity{s}") == pl.col("true_next")).then(n) for n, s in enumerate(suffixes)
+    )
+    chance = pl.col("true_probability") if "true_probability" in rows.columns else pl.lit(None, pl.Float64)
+    counted, said = going, pl.col("next_activity")
+    if end_is_class:
+        end_place = pl.sum_horizontal((1 - p_closed) * pl.col(f"next_probability{s}") >= p_closed for s in suffixes)
+        place = pl.when(going).then(place + (end_place <= place)).otherwise(end_place)
+        chance = pl.when(going).then((1 - p_closed) * chance).otherwise(p_closed)
+        counted, said = pl.col("true_closed").is_not_null(), pl.when(end_place > 0).then(said)
+    rows = rows.with_columns(
+        said=said,
+        happened="true_next",
+        place=pl.when(counted).then(place.fill_null(3) + 1),
+        log_loss=pl.when(counted).then(-chance.clip(1e-6).log()),
+    )
+    if "true_path" in rows.columns:
+        known = rows["true_path"].is_not_null()
+        similarity = pl.repeat(None, len(rows), dtype=pl.Float64, eager=True)
+        rows = rows.with_columns(
+            path_similarity=similarity.scatter(known.arg_true(), _similarities(rows.filter(known)))
+        )
+    return rows
+
+
+def _by_class(rows: pl.DataFrame) -> dict[str, float | None]:
+    """Means over the classes that happened."""
+    rows = rows.drop_nulls("place")
+    classes = rows.group_by(label="happened").agg(real=pl.len(), hits=(pl.col("place") == 1).sum())
+    said = rows.group_by(label="said").agg(said=pl.len())
+    table = classes.join(said, on="label", how="left", nulls_equal=True).fill_null(0).sort("label")
+    real, hits, claimed = (pl.col(name).cast(pl.Float64) for name in ("real", "hits", "said"))
+    return table.select(
+        macro_f1=(2 * hits / (real + claimed)).mean(),
+        sensitivity=(hits / real).mean(),
+        specificity=(1 - (claimed - hits) / (len(rows) - real)).fill_nan(None).mean(),
+    ).row(0, named=True)
+
+
+def measures(columns: list[str]) -> dict[str, pl.Expr]:
+    """The scores of marked rows that have these columns, as expressions for any grouping."""
+    scores = {
+        "forecasts": pl.col("place").count(),
+        "accuracy": (pl.col("place") == 1).mean(),
+        "top_2": (pl.col("place") <= 2).mean(),
+        "top_3": (pl.col("place") <= 3).mean(),
+        "log_loss": pl.col("log_loss").mean(),
+    }
+    if "true_wait" in columns:
+        wait, left = pl.col("true_wait"), pl.col("true_remaining")
+        low, high = pl.col("remaining_days_low"), pl.col("remaining_days_high")
+        missed = (low - left).clip(0) + (left - high).clip(0)
+        scores |= {
+            "wait_mae": (pl.col("next_in_days") - wait).abs().mean(),
+            "wait_rmse": (pl.col("next_in_days_mean") - wait).pow(2).mean().sqrt(),
+            "remaining_mae": (pl.col("remaining_days") - left).abs().mean(),
+            "remaining_rmse": (pl.col("remaining_days") - left).pow(2).mean().sqrt(),
+            "coverage": (missed < 1 / 86_400).mean(),
+            "interval_score": (high - low + 10 * missed).mean(),
+        }
+    if "path_similarity" in columns:
+        scores["path_similarity"] = pl.col("path_similarity").mean()
+    return scores
+
+
+def scores(rows: pl.DataFrame) -> dict[str, float | None]:
+    """Every score of some marked rows."""
+    said_open, is_open = pl.col("p_closed") < 0.5, ~pl.col("true_closed")
+    known = rows.drop_nulls("true_closed")
+    open_f1 = known.select((2 * (said_open & is_open).sum() / (said_open.sum() + is_open.sum())).fill_nan(None)).item()
+    return rows.select(**measures(rows.columns)).row(0, named=True) | _by_class(rows) | {"open_f1": open_f1}
