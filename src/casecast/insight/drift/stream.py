@@ -57,7 +57,7 @@ class DriftWatch:
         self._gaps: deque[int] = deque(maxlen=RECENT)
         self._ages: deque[float] = deque(maxlen=RECENT)
         self._warm = False
-        self._settled = -math.inf  # by then, the cases that ran at the latest alarm have ended
+        self._settled = -math.inf  # by then, the latest change has worked its way through the running cases
 
     def see(self, case: str, activity: str, timestamp: datetime, resource: str | None = None) -> Change | None:
         """Takes one event. Returns the change if this event raises a new alarm."""
@@ -158,7 +158,7 @@ class DriftWatch:
         """One change reaches different activities at different times, and its rarer effects take long to show."""
         if began.clock > self._settled:
             self.changes.append(Change(self._moment(began), began.position, [], self._moment(now)))
-            self._settled = now.clock + self._case_length()
+            self._settled = now.clock + 2 * self._case_length()
         findings = self.changes[-1].findings
         if all(known.measure != finding.measure for known in findings):
             findings.append(finding)
