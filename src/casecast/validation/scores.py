@@ -27,7 +27,7 @@ def with_truth(forecasts: pl.DataFrame, log: EventLog, finished: np.ndarray) -> 
         truth["true_remaining"] = pl.when(going & done).then((times[last] - as_of) / DAY)
     if "path" in forecasts.columns:
         traces = log.events.group_by("case", maintain_order=True).agg("activity")["activity"]
-        truth["true_path"] = pl.when(going & done).then(traces[number].list.slice(forecasts["step"]))
+        truth["true_path"] = pl.when(going & done).then(pl.lit(traces[number]).list.slice(pl.col("step")))
     return forecasts.with_columns(**truth)
 
 
