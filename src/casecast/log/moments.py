@@ -6,11 +6,14 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
+from casecast.durations import in_words
 from casecast.errors import CasecastError
 from casecast.log.eventlog import DAY, EventLog
 from casecast.log.timestamps import holds_times, read_times
+from casecast.progress import note
 
 _YEAR = 365.25
+_SEASON = 90  # days
 _APART = 10 * _YEAR  # a silence that no one process has
 
 
@@ -41,8 +44,34 @@ def strays(instants: pl.Series) -> pl.Series:
 
 
 def default_as_of(log: EventLog) -> datetime:
-    """The log's last timestamp, strays aside."""
-    return log.events["timestamp"].max()
+    """The log's last timestamp, strays aside.
+
+    Late strays are the last few moments, after a silence of the whole log that lasts a season, ten times any before
+    it, and longer than nearly every wait within a case. A log that merely thins out has no such silence.
+    """
+    times = log.events["timestamp"]
+    if not len(times):
+        raise CasecastError("The log has no events.")
+    day = np.floor(log.days - log.days.min()).astype(np.int64)
+    busy = np.flatnonzero(np.bincount(day))
+    silences = np.diff(busy)
+    for place in np.flatnonzero(silences > _SEASON):
+        before = day <= busy[place]
+        late = times.filter(~before)
+        # A placeholder may stand in many rows, so moments are counted, not events.
+        if late.n_unique() > min(max(3, len(log) / 100), len(log) / 10):
+            continue
+        waits = np.diff(log.days)[log.followed[:-1] & before[1:]]
+        settled = np.searchsorted(busy, np.quantile(day[before], [0.01, 0.99]))
+        usual = silences[settled[0] : settled[1]].max(initial=1)
+        if silences[place] > max(10 * usual, np.quantile(waits, 0.99) if len(waits) else 0):
+            last: datetime = times.filter(before).max()  # type: ignore[assignment]
+            note(
+                f"After {last:%Y-%m-%d} the log is silent for {in_words(silences[place])}; {len(late):,} later "
+                f"events, up to {str(late.max())[:10]}, are taken for stray dates. --as-of sets another moment."
+            )
+            return last
+    return times.max()  # type: ignore[return-value]
 
 
 def parse_moment(moment: str | datetime | date, time_zone: str) -> datetime:

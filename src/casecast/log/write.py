@@ -150,54 +150,10 @@ def _excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
     file.write(buffer.getbuffer())
 
 
-_XES_HEAD = """<?xml version="1.0" encoding="UTF-8"?>
-<log xes.version="1849-2016" xes.features="" xmlns="http://www.xes-standard.org/">
-  <extension name="Concept" prefix="concept" uri="http://www.xes-standard.org/concept.xesext"/>
-  <extension name="Time" prefix="time" uri="http://www.xes-standard.org/time.xesext"/>
-  <extension name="Organizational" prefix="org" uri="http://www.xes-standard.org/org.xesext"/>
-"""
-_XES_KEYS = {"case": "concept:name", "activity": "concept:name", "timestamp": "time:timestamp"}
-_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
-
-
 def _xes(frame: pl.DataFrame, file: IO[bytes]) -> None:
-    """An attribute named `case:KEY` goes to the trace, if no case changes it."""
-    first, last = pl.col("case").ne_missing(pl.col("case").shift()), pl.col("case").ne_missing(pl.col("case").shift(-1))
-    of_trace = ["case"] + [
-        name
-        for name in frame.columns
-        if name.startswith("case:")
-        and name != "case:concept:name"
-        and frame.select((first | pl.col(name).eq_missing(pl.col(name).shift())).all()).item()
-    ]
+    from casecast.log.xes_writer import xes_text
 
-    def escaped(text: pl.Expr) -> pl.Expr:
-        return text.str.replace_many(_ESCAPES).str.replace_all("[\x00-\x1f\ufffe\uffff]", "\ufffd")  # XML has none
-
-    def element(name: str, indent: str) -> pl.Expr:
-        kind = frame.schema[name]
-        tags = {"date": kind == pl.Datetime, "int": kind.is_integer(), "float": kind.is_float()}
-        tag = next((tag for tag, fits in tags.items() if fits), "boolean" if kind == pl.Boolean else "string")
-        key = _XES_KEYS.get(name, name.removeprefix("case:") if name in of_trace else name)
-        key += "_2" if name in (*_XES_KEYS.values(), "case:concept:name") else ""
-        value = escaped(pl.col(name).cast(pl.String))
-        return pl.concat_str(
-            pl.lit(f'{indent}<{tag} key="'), escaped(pl.lit(key)), pl.lit('" value="'), value, pl.lit('"/>\n')
-        )
-
-    opening = pl.concat_str(pl.lit("  <trace>\n"), *(element(name, " " * 4) for name in of_trace), ignore_nulls=True)
-    text = pl.concat_str(
-        pl.when("<first").then(opening),
-        pl.lit("    <event>\n"),
-        *(element(name, " " * 6) for name in frame.columns if name not in of_trace),
-        pl.lit("    </event>\n"),
-        pl.when("<last").then(pl.lit("  </trace>\n")),
-        ignore_nulls=True,
-    )
-    file.write(_XES_HEAD.encode())
-    for part in frame.with_columns(first.alias("<first"), last.alias("<last")).iter_slices(20_000):
-        file.write(_iso_times(part).select(text.str.join("")).item().encode())
-    file.write(b"</log>\n")
+    file.writelines(part.encode() for part in xes_text(frame))
 
 
 _LOG_WRITERS: dict[str, Writer] = {".csv": _csv, ".parquet": _parquet, ".xes": _xes}

@@ -13,6 +13,8 @@ from casecast.progress import note, warn
 
 MAX_DEPTH = 100
 CASE = "case:concept:name"
+RENAMED = "casecast:column:"
+"""The start of a log attribute whose key ends in an attribute's key, and whose value is that attribute's real name."""
 _CHUNK = 1 << 20  # bytes
 _MAX_TAG = 32 << 20  # bytes; expat holds a tag whole, and scans it again for each chunk
 _BATCH = 100_000  # values held as Python objects at a time
@@ -51,10 +53,10 @@ class _Records:
         for held in (self.keys, self.values, self.begins):
             held.clear()
 
-    def frame(self, prefix: str) -> pl.DataFrame:
+    def frame(self, prefix: str, renamed: dict[str, str]) -> pl.DataFrame:
         self.flush()
         frame = pl.concat(self.frames, how="diagonal", rechunk=True)
-        frame.columns = ["", *distinct_names([prefix + name[1:] for name in frame.columns[1:]])]
+        frame.columns = ["", *distinct_names([prefix + renamed.get(name[1:], name[1:]) for name in frame.columns[1:]])]
         return trimmed(frame)
 
 
@@ -63,6 +65,7 @@ def read_xes(stream: IO[bytes], name: str) -> Table:
     events, traces = _Records(name), _Records(name)
     trace_of: list[int] = []
     lines: list[int] = []
+    renamed: dict[str, str] = {}
     parser = expat.ParserCreate()
     # Depth is `opened - len(closed)`: as the end handler, a list's own append runs no Python code.
     closed: list[str] = []
@@ -99,6 +102,8 @@ def read_xes(stream: IO[bytes], name: str) -> Table:
                 n_traces += 1
             elif kind in ("object-types", "event-types", "objects", "events"):
                 raise CasecastError(f"{name} {OCEL}")
+            elif attributes.get("key", "").startswith(RENAMED):
+                renamed[attributes["key"].removeprefix(RENAMED)] = attributes.get("value", "")
             loose += kind == "event"
         elif depth == 1:
             _check_root(tag.rpartition(":")[2].lower(), name)
@@ -128,8 +133,8 @@ def read_xes(stream: IO[bytes], name: str) -> Table:
         raise CasecastError(f"{name} is damaged, or is not well-formed XML ({error}). Export it again.") from error
     if loose:
         warn(f"Left out {loose:,} events that belong to no trace.")
-    cases = _named(traces.frame("case:"), name).drop("")
-    frame = events.frame("")
+    cases = _named(traces.frame("case:", renamed), name).drop("")
+    frame = events.frame("", renamed)
     frame = cases[trace_of].hstack(frame.drop("", *cases.columns, strict=False))
     return Table(frame, lambda row: f"line {lines[row]}", decimal=".")
 
@@ -159,5 +164,5 @@ def _named(traces: pl.DataFrame, name: str) -> pl.DataFrame:
             own = f"{base}#{copies[base]}"
         copies[own] = 1
         names.append(own)
-    note(f"{(given.ne_missing(pl.Series(names))).sum():,} traces had no name of their own and were given one.")
+    note(f"Gave a name to {given.ne_missing(pl.Series(names)).sum():,} of the traces, which had none of their own.")
     return traces.with_columns(pl.Series(CASE, names))

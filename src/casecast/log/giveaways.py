@@ -1,0 +1,329 @@
+"""Evidence that an attribute was filled in afterwards. Only values are looked at, never names.
+
+An honest attribute may predict a great deal. What marks hindsight is a match that is all but exact, between a value
+that a case carries from its first event and something that happened later.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from casecast.log.eventlog import DAY, EventLog
+
+MIN_CASES = 20  # fewer show nothing
+EXACT = 0.9  # of a share or an agreement beyond chance
+_ACTIVITIES = 60  # the most frequent, which are looked at one by one
+
+
+def giveaways(log: EventLog, names: Sequence[str]) -> dict[str, str]:
+    """The attributes that give away the future, and how."""
+    if log.n_cases < MIN_CASES:
+        return {}
+    names = [name for name in names if log.events[name].count() >= MIN_CASES / 2]
+    fixed = [name for name in names if _is_fixed(log, log.events[name])]
+    cases = _Cases(log, [name for name in names if name not in fixed])
+    columns = {name: _Value(log.events[name].gather(log.first), log.events[name].count()) for name in fixed}
+    found = {name: why for name in names if name not in fixed and (why := _looks_ahead(cases, log.events[name]))}
+    found |= {name: why for name, value in columns.items() if (why := next(_evidence(cases, value), None))}
+    sources = sorted((columns[name] for name in found if name in columns), key=lambda value: -value.blank.var())[:20]
+    for name, value in columns.items():
+        if name not in found and (source := next((s for s in sources if _follows(cases, value, s)), None)):
+            found[name] = f"it goes with {source.series.name!r}, which is hindsight"
+    return found
+
+
+def rank_correlation(a: np.ndarray, b: np.ndarray) -> float:
+    """Spearman's, over the pairs without NaN; 0 if they are too few to tell."""
+    known = ~(np.isnan(a) | np.isnan(b))
+    a, b = a[known], b[known]
+    if len(a) < MIN_CASES or a.min() == a.max() or b.min() == b.max():
+        return 0.0
+    return float(np.corrcoef(pl.Series(a).rank().to_numpy(), pl.Series(b).rank().to_numpy())[0, 1])
+
+
+def _codes(values: pl.Series) -> np.ndarray:
+    """A small number for each distinct value; 0 for none."""
+    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+
+
+def _numbers(column: pl.Series) -> np.ndarray:
+    """Numbers as they are, and times in days since 1970."""
+    return column.to_physical().cast(pl.Float64).to_numpy() / (DAY if column.dtype == pl.Datetime else 1)
+
+
+def _agreement(given: np.ndarray, target: np.ndarray, share: float = 0.25) -> float:
+    """How far two cases that share `given` share `target` too: 0 is as by chance, 1 always (Cohen's kappa).
+
+    It is 0 unless `share` of the cases have such a twin: a few copies of a case prove nothing.
+    """
+    sizes = np.bincount(given)[given]
+    paired = sizes > 1
+    commonest = np.bincount(target[paired]).max(initial=0)
+    if paired.sum() < max(MIN_CASES / 2, share * len(given)) or paired.sum() - commonest < 4:
+        return 0.0
+    _, pair, alike = np.unique(given * (target.max() + 1) + target, return_inverse=True, return_counts=True)
+    same = np.mean((alike[pair][paired] - 1) / (sizes[paired] - 1))
+    chance = np.sum((np.bincount(target[paired]) / paired.sum()) ** 2)
+    return float((same - chance) / (1 - chance))
+
+
+def _is_fixed(log: EventLog, column: pl.Series) -> bool:
+    """Whether a case has its value from its first event on."""
+    changed = (column.is_not_null() & column.ne_missing(column.gather(log.first[log.case_of]))).to_numpy()
+    return len(np.unique(log.case_of[changed])) <= 0.01 * log.n_cases and column.gather(log.first).count() > 0
+
+
+class _Value:
+    """An attribute's value for each case."""
+
+    def __init__(self, series: pl.Series, rows: int) -> None:
+        self.series, self.codes = series, _codes(series)
+        self.counts = np.bincount(self.codes)
+        self.repeated = rows > 1.2 * series.count()  # copied onto every row, not recorded by the first event
+        self.numbers = _numbers(series) if series.dtype.is_numeric() or series.dtype == pl.Datetime else None
+        self.blank = self.codes == 0
+        self.kinds = self.codes
+        """The codes, but for an amount only whether it is missing, negative, zero or positive."""
+        if self.numbers is not None and len(self.counts) > 10:
+            self.kinds = np.nan_to_num(np.sign(self.numbers) + 2).astype(np.int64)
+            # Many zeros are sums of nothing yet. A few are void requests, which rightly go nowhere.
+            self.blank |= (self.kinds == 2) & (np.mean(self.kinds == 2) > 0.1)
+
+
+class _Cases:
+    """What became of each case."""
+
+    def __init__(self, log: EventLog, changing: list[str]) -> None:
+        self.log, self.changing = log, changing
+        self.activity = log.codes().astype(np.int64)
+        self.ending, self.began, self.ended = self.activity[log.last], log.days[log.first], log.days[log.last]
+        self.waits = np.where(log.followed, np.diff(log.days, append=0), np.nan)
+        # An attribute may tell kinds of case apart that their first event does too; so compare cases of one kind.
+        openings = self.activity[log.first]
+        usual = openings == np.bincount(openings).argmax()
+        self.alike = usual if usual.sum() >= max(MIN_CASES, log.n_cases / 5) else np.ones_like(usual)
+        # Cases still running when the log was cut would blur every match, so they are also looked at without those.
+        quiet = log.days.max() - self.ended
+        longest = np.quantile(np.maximum.reduceat(np.nan_to_num(self.waits), log.first), 0.98)
+        self.settled = self.alike & (quiet >= min(longest, np.quantile(quiet[self.alike], 0.6)))
+        oldest = self.settled & (np.cumsum(self.alike) <= max(2 * MIN_CASES, self.alike.sum() / 5))
+        self.views = [view for view in (self.settled, self.alike, oldest) if view.sum() >= MIN_CASES]
+
+    @cached_property
+    def variant(self) -> np.ndarray:
+        mixed = pl.Series(self.activity << 32 | self.log.step).hash().to_numpy()
+        return np.unique(np.add.reduceat(mixed, self.log.first), return_inverse=True)[1]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Cases by frequent activities: how often each happened after the first event."""
+        later = (self.log.step > 1) & (self.activity < _ACTIVITIES)
+        cells = self.log.case_of[later].astype(np.int64) * _ACTIVITIES + self.activity[later]
+        counts = np.bincount(cells, minlength=self.log.n_cases * _ACTIVITIES).reshape(-1, _ACTIVITIES)
+        return counts[:, : len(self.log.activities)]
+
+    @cached_property
+    def unfinished(self) -> np.ndarray:
+        """Whether a case stands at an activity after which most cases went on."""
+        goes_on = np.bincount(self.activity, self.log.followed) / np.bincount(self.activity)
+        return goes_on[self.ending] > 0.5
+
+    @cached_property
+    def texts(self) -> list[tuple[pl.Series, np.ndarray]]:
+        """For each column that describes events: its distinct texts in lower case, and each event's place in them."""
+        columns = [self.log.events[name] for name in ["activity", *self.changing[:30]]]
+        distinct = [(column, column.unique()) for column in columns if column.dtype == pl.String]
+        return [
+            (texts.str.to_lowercase(), column.replace_strict(texts, pl.int_range(len(texts), eager=True)).to_numpy())
+            for column, texts in distinct
+            if len(texts) <= 1_000
+        ]
+
+    @cached_property
+    def closing(self) -> list[tuple[str, pl.Series, pl.Series, np.ndarray]]:
+        """What an export may repeat on every row: in words, at the first event, at the last, and where they differ."""
+        events, found = self.log.events, []
+        for name in ["activity", *self.changing[:30]]:
+            column, first = events[name], events[name].gather(self.log.first)
+            if column.dtype == pl.String or column.dtype.is_numeric():
+                found.append((f"last {name!r}".replace("'activity'", "activity"), first, column.gather(self.log.last)))
+            if column.dtype.is_numeric():
+                total = np.add.reduceat(np.nan_to_num(_numbers(column)), self.log.first)
+                found.append((f"total of {name!r}", first, pl.Series(total)))
+        differing = [(*entry, ~_equal(*entry[1:]) & entry[2].is_not_null().to_numpy()) for entry in found]
+        return [entry for entry in differing if entry[3].sum() >= MIN_CASES / 2]
+
+
+def _evidence(cases: _Cases, value: _Value) -> Iterator[str]:
+    if value.series.dtype == pl.Datetime:
+        yield from _dates(cases, value)
+    else:
+        yield from _pins(cases, value)
+        yield from _totals(cases, value)
+        yield from _last_stage(cases, value)
+    if value.repeated:
+        yield from _filled_later(cases, value)
+        yield from _not_yet(cases, value)
+
+
+def _pins(cases: _Cases, value: _Value) -> Iterator[str]:
+    for view in cases.views:
+        codes = value.codes[view]
+        # With two values, a flag that decides one branch of a strict process would match as well.
+        if (np.bincount(codes) > 1).sum() >= 3:
+            variant = cases.variant[view]
+            if _agreement(codes, variant, 0 if _agreement(variant, codes, 0) > EXACT else 0.25) > EXACT:
+                yield "its value tells the case's whole path"
+            if _agreement(codes, cases.log.lengths[view]) > EXACT:
+                yield "its value tells how many events the case will have"
+        ending = cases.ending[view]
+        if _agreement(codes, ending) > EXACT or (len(value.counts) <= 30 and _agreement(ending, codes) > EXACT):
+            yield "its value tells how the case ends"
+    if len(value.counts) <= 30:
+        for view in cases.views:
+            unfinished = cases.unfinished[view]
+            within, total = (np.bincount(value.codes[view], weights) for weights in (unfinished, None))
+            marks = (within >= 0.8 * total) & (total >= 3)
+            if 5 <= within[marks].sum() >= 0.8 * unfinished.sum() and unfinished.mean() < 0.6:
+                yield "its value tells which cases had not finished when the log was exported"
+
+
+def _equal(a: pl.Series, b: pl.Series) -> np.ndarray:
+    if a.dtype == pl.String:
+        return (a == b).fill_null(False).to_numpy()
+    return np.isclose(_numbers(a), _numbers(b), rtol=1e-4, atol=0.006)  # to the cent
+
+
+def _totals(cases: _Cases, value: _Value) -> Iterator[str]:
+    series, settled = value.series, cases.settled & (value.codes > 0)
+    for what, first, last, differs in cases.closing:
+        if last.dtype == series.dtype or (last.dtype.is_numeric() and series.dtype.is_numeric()):
+            changed = settled & differs
+            as_last = value.codes[changed & _equal(series, last)]
+            if len(as_last) < max(MIN_CASES / 2, 0.5 * changed.sum()) or as_last.min() == as_last.max():
+                continue
+            if len(as_last) >= 10 * _equal(series, first)[changed].sum():
+                yield f"it repeats the case's {what}"
+    duration = (cases.ended - cases.began)[settled]
+    if value.numbers is not None and settled.sum() >= MIN_CASES:
+        numbers = value.numbers[settled]
+        if len(value.counts) > 5 and abs(rank_correlation(numbers, duration)) > 0.97:
+            yield "it tracks how long the case takes in all"
+        if numbers.min() == 0 and numbers.max() > 1:
+            misses = (cases.counts[settled] != numbers[:, None]).sum(axis=0)
+            if misses.min() < (1 - EXACT) * np.count_nonzero(numbers):
+                yield f"it counts how often the case will pass {cases.log.activities[misses.argmin()]!r}"
+    classes = np.bincount(value.codes[settled])
+    if 2 <= np.count_nonzero(classes) <= 6 and np.sort(classes)[-2] >= 10:
+        # Classes cut from the duration meet without overlap and without a gap; fast and slow kinds of case do not.
+        order = np.argsort(duration)
+        meets = np.flatnonzero(np.diff(value.codes[settled][order]))
+        below, above = duration[order][meets], duration[order][meets + 1]
+        if len(meets) < np.count_nonzero(classes) + np.sort(classes)[-2] / 20 and np.all(above < 1.2 * below):
+            yield "its value tells how long the case takes in all"
+
+
+def _dates(cases: _Cases, value: _Value) -> Iterator[str]:
+    assert value.numbers is not None
+    log, known = cases.log, cases.settled & ~value.blank
+    ahead = value.numbers - cases.began
+    later = known & (ahead > 0)
+    if later.sum() < max(MIN_CASES / 2, known.sum() / 4):
+        return
+    whole_days = np.mean(np.round(value.numbers[known] * 24, 3) % 1 == 0) > EXACT
+    slack = 1 if whole_days else 1 / 1440
+    off = np.abs(value.numbers[log.case_of] - log.days)
+    apart = known & (cases.ended - cases.began > 2 * slack)
+    at_end = apart.sum() >= MIN_CASES / 2 and np.mean(off[log.last][apart] <= slack) > 0.6
+    long = known & (cases.ended - cases.began > 1 / 24)
+    # No plan hits the very minute of the last event in more than a case or two.
+    at_end |= not whole_days and np.sum(off[log.last][long] <= slack) >= max(5, long.sum() / 50)
+    if at_end or rank_correlation(ahead[later], (cases.ended - cases.began)[later]) > 0.7:
+        yield "it tracks the date on which the case ends"
+    apart = known & (ahead > 2 * slack)
+    if apart.sum() >= MIN_CASES / 2 and np.mean(np.minimum.reduceat(off, log.first)[apart] <= slack) > EXACT:
+        yield "it is the date of a later event"
+
+
+def _filled_later(cases: _Cases, value: _Value) -> Iterator[str]:
+    if not value.blank.any():
+        return
+    for view in cases.views:
+        reached, filled = cases.counts[view] > 0, ~value.blank[view]
+        # From an activity's first use on: one that came in along with the attribute proves nothing.
+        missed = np.maximum.accumulate(reached, axis=0) & ~reached
+        expected = reached[filled].sum(axis=0) / np.maximum(reached.sum(axis=0), 1) * missed.sum(axis=0)
+        found = missed[filled].sum(axis=0)
+        surprise = np.where((found <= (1 - EXACT) * expected) & (reached.sum(axis=0) >= 5), expected - 3 * found, 0)
+        if surprise.max() >= 10:  # by chance, about once in 20,000
+            yield f"it is filled only in cases that go on to {cases.log.activities[surprise.argmax()]!r}"
+
+
+def _not_yet(cases: _Cases, value: _Value) -> Iterator[str]:
+    """The newest cases have not got far, so a column that is filled in later is at its default for them."""
+    kinds = value.kinds[cases.alike]
+    newest, older = kinds[-max(10, len(kinds) // 50) :], kinds[: len(kinds) * 3 // 4]
+    default = np.bincount(newest).argmax()
+    share, before = np.mean(newest == default), np.mean(older == default)
+    is_blank = default == 0 or (value.kinds is not value.codes and default == 2)
+    if is_blank and share >= max(0.5, 4 * before):
+        yield "it is still empty for the newest cases, so it is filled in later"
+    # Not a value that came in lately: old cases that were never wound up have it too.
+    lingers = np.mean(kinds[: len(kinds) // 4] == default) > 0.01
+    if len(value.counts) <= 5 and share > 0.95 and lingers and before < 0.4 and before ** len(newest) < 1e-8:
+        yield "all the newest cases have one value, which older cases have left behind"
+
+
+def _last_stage(cases: _Cases, value: _Value) -> Iterator[str]:
+    """A status in words: cases pass events that mention several of its values, and it names the last of them."""
+    if value.series.dtype != pl.String or not 3 <= len(value.counts) <= 60:
+        return
+    own = value.series.str.to_lowercase()
+    stages = [stage for stage in own.drop_nulls().unique().sort() if len(stage) > 3]
+    for texts, codes in cases.texts if len(stages) > 1 else ():
+        named = texts.str.extract_many(stages).list.first()
+        if named.drop_nulls().n_unique() > 1:
+            events = pl.DataFrame({"case": cases.log.case_of, "stage": named.gather(codes)}).drop_nulls()
+            events = events.with_columns(own=own.gather(events["case"]) == pl.col("stage"))
+            ends = events.group_by("case").agg(
+                pl.col("stage", "own").last(), counts=pl.col("own").any() & (pl.col("stage").n_unique() > 1)
+            )
+            ends = ends.filter(pl.col("counts") & cases.settled[ends["case"]])
+            right = ends.filter("own")["stage"]
+            if len(right) >= max(MIN_CASES, 0.6 * ends.height) and right.n_unique() > 2:
+                yield "it names the last stage that the case will reach"
+
+
+def _follows(cases: _Cases, value: _Value, source: _Value) -> bool:
+    """Whether an attribute is stuck at its default wherever a hindsight column is blank."""
+    blank, codes = source.blank[cases.alike], value.kinds[cases.alike]
+    if not value.repeated or not MIN_CASES <= blank.sum() <= len(blank) / 2:
+        return False
+    there, elsewhere = (np.bincount(codes[part], minlength=codes.max() + 1) / part.sum() for part in (blank, ~blank))
+    barred = elsewhere[(there <= 0.02 * elsewhere) & (elsewhere * blank.sum() >= 15)].sum()
+    return bool(0.1 < barred < 0.9 and np.sort(there)[-2:].sum() > 0.98)
+
+
+def _looks_ahead(cases: _Cases, column: pl.Series) -> str | None:
+    """For an attribute that changes within cases: whether it was computed from later events."""
+    log = cases.log
+    rows = np.flatnonzero(log.followed & cases.settled[log.case_of])
+    rows = rows[:: len(rows) // 2_000 + 1]
+    if len(rows) < MIN_CASES:
+        return None
+    if column.dtype == pl.String:
+        coming = _equal(column.gather(rows), log.events["activity"].gather(rows + 1))
+        moved = cases.activity[rows] != cases.activity[rows + 1]
+        return "it names the next activity" if moved.any() and coming[moved].mean() > EXACT else None
+    if column.dtype != pl.Datetime and not column.dtype.is_numeric():
+        return None
+    numbers = _numbers(column.gather(rows)) - (log.days[rows] if column.dtype == pl.Datetime else 0)
+    if len(np.unique(numbers)) <= 5:
+        return None
+    futures = {
+        "the wait for the next event": cases.waits[rows],
+        "the time that the case has left": cases.ended[log.case_of[rows]] - log.days[rows],
+    }
+    return next((f"it tracks {what}" for what, days in futures.items() if rank_correlation(numbers, days) > 0.97), None)
