@@ -65,7 +65,7 @@ def generate_log(cases: int = 2000, *, seed: int = 0, days: int = 365, finished:
     happen("Approve by director", going & (amount > 1000), 50)
     happen("Pay claim", going, 20)
 
-    events = pl.concat(parts).filter(pl.col("hours") <= (np.inf if finished else horizon))
+    events = pl.concat(parts)
     number = events["number"].to_numpy()
     workday, hour = np.divmod(events["hours"].to_numpy(), HOURS)
     calendar_days = workday // 5 * 7 + workday % 5 + (9 + hour) / 24
@@ -78,4 +78,4 @@ def generate_log(cases: int = 2000, *, seed: int = 0, days: int = 365, finished:
         department=pl.Series(["Sales", "Operations", "Research"])[department[number]],
         receipt=pl.Series(["missing", "attached"])[receipt[number].astype(np.int8)],
     )
-    return EventLog.ordered(table)
+    return EventLog.ordered(table if finished else table.filter(events["hours"] <= horizon))
