@@ -1,25 +1,24 @@
-"""`casecast drift`."""
-
-import json as jsonlib
+from json import dumps
 from typing import Annotated
 
-import typer
+from typer import Option
 
+from casecast.cli.options import Json
+from casecast.cli.output import printable
 from casecast.cli.source import LogArgument, Source
-
-Resource = Annotated[
-    str | None, typer.Option(help="The column that says who did each event, where it has no customary name.")
-]
 
 
 def drift(
     log: LogArgument,
+    *,
+    resource: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that says who did each event, if it is not found.")
+    ] = None,
+    json: Json = False,
     source: Source,
-    resource: Resource = None,
-    json: Annotated[bool, typer.Option("--json", help="Print the changes as JSON.")] = False,
 ) -> None:
     """Say when the process changed, and what changed."""
     from casecast.insight.drift import detect_drift
 
     found = detect_drift(source.read(log), resource=resource)
-    print(jsonlib.dumps(found.to_dict(), indent=2) if json else found)
+    print(dumps(found.to_dict(), indent=2) if json else "\n".join(map(printable, found.lines())))

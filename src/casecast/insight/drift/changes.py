@@ -117,13 +117,16 @@ class Drift:
     def to_dict(self) -> dict[str, Any]:
         return {"changes": [change.to_dict() for change in self.changes]}
 
-    def __str__(self) -> str:
+    def lines(self) -> list[str]:
         lines = []
         for change in self.changes:
             lines.append(f"{change.time:%Y-%m-%d %H:%M}, after {change.position:,} of {self.cases:,} cases")
             lines += [f"  {finding.aspect.replace('_', ' '):<14}{finding.text}" for finding in change.leading]
         watched = ", ".join(self.watched).replace("_", " ")
-        return "\n".join(lines) or f"No change found in {self.cases:,} cases (watched: {watched})."
+        return lines or [f"No change found in {self.cases:,} cases (watched: {watched})."]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
 
 
 def resource_column(attributes: Sequence[str], named: str | None = None) -> str | None:

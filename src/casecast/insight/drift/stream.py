@@ -5,6 +5,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -65,6 +66,7 @@ class DriftWatch:
 
     def replay(self, log: EventLog, *, resource: str | None = None) -> list[Change]:
         """Takes a log's events in order of time. Returns the new changes."""
+        self.zone = ZoneInfo(log.time_zone)
         column = resource_column(log.attributes, resource)
         who = pl.col(column).cast(pl.String) if column else pl.lit(None)
         events = log.events.select("case", "activity", pl.col("timestamp").to_physical(), who.alias("who"))

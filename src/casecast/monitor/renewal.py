@@ -1,0 +1,114 @@
+"""Renewing a model: a challenger takes its place only by beating it on events that neither has seen."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from casecast.evaluation.backtest import forecast_trial
+from casecast.forecast.forecaster import Forecaster, Moment
+from casecast.forecast.moment import settle_as_of
+from casecast.insight.drift import detect_drift
+from casecast.log.eventlog import EventLog, microseconds
+from casecast.models.endings import Endings
+from casecast.models.history import History
+from casecast.progress import muted
+from casecast.validation.scores import measures
+from casecast.validation.splits import Trial
+
+FEWEST_EVENTS = 200  # since the model was trained
+FEWEST_CASES = 150  # since a change, to learn from them alone
+FEWEST_SCORED = 30
+HELD_BACK = 0.2  # of all events, at most
+JUDGED_CASES = 5_000
+MARGIN = 0.01  # the mean share by which a challenger must cut the errors
+TOLERATED = 0.1  # the share by which any one error may grow
+ERRORS = ["error_rate", "log_loss", "wait_mae", "remaining_mae"]
+
+
+@dataclass(frozen=True)
+class Renewal:
+    forecaster: Forecaster = field(repr=False)
+    """The one to use from now on: the renewed one, or else the one that was given."""
+    promoted: bool
+    verdict: str
+    scores: pl.DataFrame | None = field(default=None, repr=False)
+    """The errors of the current model and of each challenger on the latest events."""
+
+
+def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
+    """Trains challengers with the forecaster's settings, and holds the latest events back to judge them.
+
+    One challenger learns from all cases, and one from those since the process last changed. The winner then learns
+    from the held-back events too. The given forecaster is not altered.
+
+    >>> from casecast import generate_log
+    >>> log = generate_log(300)
+    >>> renew(Forecaster("last-activity").fit(log), log).verdict
+    'Kept the model: the log has 0 events since it was trained, and a fair trial takes 200.'
+    """
+    log = forecaster.read(log)
+    if log.reading.untimed:
+        return Renewal(forecaster, False, "Kept the model: without times, the log does not show which events are new.")
+    moment = settle_as_of(log, as_of)
+    log = log.until(moment)
+    times = log.events["timestamp"]
+    new = times.filter(times.to_physical() > microseconds(forecaster.trained_until)).sort()
+    if len(new) < FEWEST_EVENTS:
+        shortage = f"the log has {len(new)} events since it was trained, and a fair trial takes {FEWEST_EVENTS}"
+        return Renewal(forecaster, False, f"Kept the model: {shortage}.")
+    cut = new[-int(min(len(new) / 2, max(HELD_BACK * len(log), FEWEST_EVENTS / 2))) - 1]
+    with muted():
+        return _contest(forecaster, log, cut, moment)
+
+
+def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetime) -> Renewal:
+    scarce = Renewal(champion, False, "Kept the model: too few of the latest cases have gone on for a fair trial.")
+    given = log.until(cut)
+    ends = log.events["timestamp"].to_physical().to_numpy()[log.last]
+    recent = np.flatnonzero(ends > microseconds(cut))
+    if not given.followed.any() or not len(recent):
+        return scarce
+    trial = Trial(given, log.cases(recent[:: -(-len(recent) // JUDGED_CASES)]))
+    finished = History.of(log, moment, endings=Endings(champion.ends_with)).finished >= 0.5
+
+    def errors(forecaster: Forecaster) -> dict[str, Any]:
+        rows = forecast_trial(forecaster, trial, log, finished)
+        rows = rows.filter(pl.col("timestamp").to_physical() > microseconds(cut))
+        scores = rows.select(**measures(rows.columns)).with_columns(error_rate=1 - pl.col("accuracy"))
+        return scores.select("forecasts", *ERRORS).row(0, named=True)
+
+    current = errors(champion)
+    if current["forecasts"] < FEWEST_SCORED:
+        return scarce
+    lessons = {"all cases": log}
+    changes = [change for change in detect_drift(given).changes if given.n_cases - change.position >= FEWEST_CASES]
+    if changes:
+        lessons[f"the cases since {changes[-1].time:%Y-%m-%d}"] = log.cases(slice(changes[-1].position, None))
+    challengers = {name: errors(fitted_like(champion, part.until(cut), cut)) for name, part in lessons.items()}
+
+    # Each error's change as a share of the larger of the two, so that no one measure can outweigh the rest.
+    gains = {
+        name: [(current[e] - found[e]) / max(current[e], found[e], 1e-9) for e in ERRORS if current[e] is not None]
+        for name, found in challengers.items()
+    }
+    best = max(gains, key=lambda name: (min(gains[name]) >= -TOLERATED, np.mean(gains[name])))
+    table = pl.DataFrame([{"model": name} | found for name, found in ({"current": current} | challengers).items()])
+    gain, judged = float(np.mean(gains[best])), f"{current['forecasts']:,} recent forecasts"
+    if gain < MARGIN:
+        return Renewal(champion, False, f"Kept the model: a new one did no better on {judged}.", table)
+    if min(gains[best]) < -TOLERATED:
+        return Renewal(champion, False, f"Kept the model: a new one did worse in part, on {judged}.", table)
+    verdict = f"Renewed the model: learning from {best} cut the errors by {gain:.0%} on {judged}."
+    return Renewal(fitted_like(champion, lessons[best], moment), True, verdict, table)
+
+
+def fitted_like(template: Forecaster, log: EventLog, moment: datetime) -> Forecaster:
+    """A model with the template's settings, which may name activities and columns that this log does not have."""
+    ends_with = [activity for activity in template.ends_with if activity in log.activities]
+    use, ignore = ([name for name in names if name in log.attributes] for names in (template.use, template.ignore))
+    fitted = template.fresh(ends_with=ends_with, use=use, ignore=ignore).fit(log, as_of=moment)
+    fitted.ends_with, fitted.use, fitted.ignore = template.ends_with, template.use, template.ignore
+    return fitted

@@ -1,0 +1,173 @@
+import json
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
+
+import polars as pl
+import pytest
+from databases import records
+from polars.testing import assert_frame_equal
+
+from casecast import Forecaster, write_log
+
+pytest.importorskip("fastapi")
+from fastapi.testclient import TestClient
+
+from casecast.monitor.live import Monitor
+from casecast.service import app
+
+TOKEN = "a-token-for-these-tests"
+EVENT = {"case": "7", "activity": "Submit claim", "timestamp": "2024-03-01T09:00:00Z"}
+
+
+@pytest.fixture
+def monitor(tmp_path):
+    with closing(Monitor(tmp_path / "casecast.db", template=Forecaster("last-activity"), replay=True)) as monitor:
+        yield monitor
+
+
+def client_of(monitor, token=None, peer="127.0.0.1"):
+    """It calls the app in this process: no address here is ever contacted."""
+    return TestClient(app.create_app(monitor, token=token, look_every=None), "http://localhost:8000", client=(peer, 1))
+
+
+@pytest.fixture
+def client(monitor):
+    return client_of(monitor)
+
+
+@pytest.fixture
+def loaded(client, monitor, claims):
+    monitor.upload(claims)
+    monitor.look()
+    return client
+
+
+def as_sent(forecasts):
+    """Forecasts as JSON carries them."""
+    return pl.DataFrame(json.loads(app.to_json(forecasts.to_dicts())))
+
+
+@pytest.mark.parametrize("model", ["last-activity", "boosted"])
+def test_replaying_event_by_event_gives_the_forecasts_of_one_batch(client, monitor, claims, model):
+    forecaster = Forecaster(model).fit(claims.cases(slice(300)))
+    monitor.adopt(forecaster)
+    log, live = claims.cases(slice(575, None)), []
+    for event in records(log):
+        assert client.post("/events", json=event).json() == {"stored": 1, "duplicates": 0}
+        live.append(client.get(f"/cases/{event['case']}", params={"paths": True}).json())
+    batch = as_sent(forecaster.predict(log, every_event=True, paths=True))
+    assert_frame_equal(pl.DataFrame(live).drop("model").sort("case", "step"), batch.sort("case", "step"))
+
+    worklist = pl.DataFrame(client.get("/worklist").json()["cases"])
+    assert_frame_equal(worklist, as_sent(forecaster.predict(log)))
+    singly = pl.DataFrame([client.get(f"/cases/{case}").json() for case in worklist["case"]])
+    assert_frame_equal(singly.drop("model"), worklist)
+
+
+def test_a_forecast_is_as_of_now_or_of_the_moment_asked_for(loaded, monitor):
+    monitor.replay = False
+    now = datetime.fromisoformat(loaded.get("/cases/Claim 600").json()["as_of"])
+    assert abs(now - datetime.now(UTC)) < timedelta(minutes=5)
+    start = monitor.log().events["timestamp"][0]
+    assert loaded.get("/cases/Claim 1", params={"as_of": start.isoformat()}).json()["step"] == 1
+    assert loaded.get("/cases/Claim 600", params={"as_of": start.isoformat()}).status_code == 404
+    assert loaded.get("/cases/Claim 1", params={"as_of": "soon"}).status_code == 422
+    assert loaded.get("/cases/nobody").json() == {"detail": "There is no case 'nobody'."}
+
+    ahead = EVENT | {"case": "A/7 #1?", "timestamp": (datetime.now(UTC) + timedelta(minutes=9)).isoformat()}
+    loaded.post("/events", json=ahead)
+    assert loaded.get(f"/cases/{quote(ahead['case'], safe='')}").json()["next_activity"] == "Check claim"
+
+
+def test_the_worklist_is_filtered_and_paged(loaded):
+    every = loaded.get("/worklist", params={"status": "all", "limit": 2, "offset": 1, "keep": "department"}).json()
+    assert (every["total"], [row["case"] for row in every["cases"]]) == (600, ["Claim 2", "Claim 3"])
+    assert "department" in every["cases"][0]
+    assert {row["status"] for row in loaded.get("/worklist?status=stalled").json()["cases"]} == {"stalled"}
+    assert "Did you mean 'department'" in loaded.get("/worklist?keep=departmnt").json()["detail"]
+
+
+def test_an_empty_service_says_what_it_waits_for(client):
+    assert client.get("/health").json()["status"] == "waiting for a model"
+    assert client.get("/worklist").status_code == client.post("/models/renew").status_code == 409
+    assert "no model yet" in client.get("/").text
+    assert (client.get("/drift").json(), client.get("/scores").json()) == ({"changes": []}, {"scores": []})
+
+
+def test_a_log_is_uploaded_as_the_body_and_never_names_a_file(client, claims, tmp_path):
+    write_log(claims, path := tmp_path / "claims.xes")
+    assert client.post("/log", content=str(path)).status_code == 422
+    assert client.post("/log", content=path.read_bytes()).json() == {"stored": len(claims), "duplicates": 0}
+    assert client.post("/log", content=path.read_bytes()).json()["stored"] == 0
+
+
+@pytest.mark.parametrize("body", [b"", b"{", b"[" * 100_000, b'{"case": "\\ud800"}', b"\xff\xfe", b"5", b"[{}]"])
+def test_a_body_that_is_no_event_is_refused(client, body):
+    assert client.post("/events", content=body).status_code == 422
+
+
+def test_bodies_and_batches_past_their_limits_are_refused(client, monkeypatch):
+    monkeypatch.setattr(app, "MAX_BATCH", 2)
+    monkeypatch.setattr(app, "MAX_BODY", 1000)
+    monkeypatch.setattr(app, "MAX_UPLOAD", 1000)
+    assert client.post("/events", json=[EVENT] * 3).status_code == 413
+    for path in "/events", "/log":
+        assert client.post(path, content=b" " * 1001).status_code == 413
+        assert client.post(path, content=iter([b" " * 600] * 2)).status_code == 413  # no Content-Length
+    assert client.get("/health").json()["events"] == 0
+
+
+def test_metrics_and_docs_describe_the_service(loaded, claims):
+    loaded.get("/cases/Claim 1")
+    metrics = loaded.get("/metrics").text
+    assert f"casecast_events {len(claims)}.0" in metrics
+    assert 'casecast_request_seconds_count{route="/cases/{case:path}",status="200"} 1.0' in metrics
+    assert "requestBody" in loaded.get("/openapi.json").json()["paths"]["/events"]["post"]
+    assert loaded.get("/docs").status_code == 200
+    # What a browser adds when the docs page tries a request.
+    own = {"Origin": "http://localhost:8000", "Sec-Fetch-Site": "same-origin"}
+    assert loaded.post("/events", json=EVENT, headers=own).status_code == 200
+
+
+@pytest.mark.parametrize("path", ["/events", "/log", "/worklist", "/docs", "/openapi.json", "/metrics", "/"])
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "elsewhere.example:8000"},
+        {"Host": "localhost.example"},
+        {"Origin": "https://elsewhere.example"},
+        {"Origin": "http://localhost:3000"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "script"},
+    ],
+)
+def test_other_web_sites_are_refused(client, path, headers):
+    method = "POST" if path in ("/events", "/log") else "GET"
+    assert client.request(method, path, json=EVENT, headers=headers).status_code == 403
+    assert client.get("/health").json()["events"] == 0
+
+
+def test_a_link_to_the_page_may_be_followed_but_not_framed(client):
+    page = client.get("/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})
+    assert (page.status_code, page.headers["Content-Security-Policy"]) == (200, "frame-ancestors 'none'")
+
+
+def test_other_machines_need_the_token(monitor):
+    assert client_of(monitor, peer="192.0.2.1").get("/health").status_code == 403
+    client = client_of(monitor, TOKEN, peer="192.0.2.1")
+    for wrong in "", "Bearer", f"Bearer {TOKEN}x", "Basic !", "Basic QQ":
+        assert client.get("/health", headers={"Authorization": wrong}).status_code == 401
+    right = {"Authorization": f"Bearer {TOKEN}", "Host": "casecast.example"}
+    assert client.get("/health", headers=right).status_code == 200
+    assert client.get("/docs", auth=("", TOKEN)).status_code == 200
+    assert client.get("/health", headers=right | {"Origin": "https://elsewhere.example"}).status_code == 403
+
+
+def test_the_command_refuses_an_open_address_before_it_listens(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("casecast.service.server.listen", lambda *_: pytest.fail("It went on to listen."))
+    monkeypatch.delenv("CASECAST_TOKEN", raising=False)
+    arguments = "serve", "--host", "0.0.0.0", "--database", tmp_path / "casecast.db"
+    assert "needs a token" in run(*arguments).err
+    monkeypatch.setenv("CASECAST_TOKEN", "short")
+    assert "too short" in run(*arguments).err
