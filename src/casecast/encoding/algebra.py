@@ -4,17 +4,18 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from casecast.encoding.parts import Bags, Column, Dimension, Filter, Group, Spans, Valuation
+from casecast.encoding.groups import ByCase, ByPrefix
+from casecast.encoding.parts import Bags, Column, Dimension, Filter, Group, Valuation
 from casecast.errors import CasecastError
 from casecast.log.eventlog import EventLog
 from casecast.storage import Stored
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_matrix
+    from scipy.sparse import csc_matrix, csr_matrix
 
 WIDE = 100  # columns
 
@@ -47,6 +48,15 @@ class Union(Stored):
             for e in self.encodings
         )
 
+    def by_case(self) -> "Union":
+        """The same encoding, unfitted, with a row for each case."""
+        return Union(
+            [
+                Encoding(e.filter, e.dimension, ByCase(None if type(e.group) is ByPrefix else e.group), e.valuation)
+                for e in self.encodings
+            ]
+        )
+
     def fit(self, log: EventLog) -> Self:
         """Learns the columns from `log`."""
         seen: Counter[str] = Counter()
@@ -77,10 +87,10 @@ class Union(Stored):
     def dense(self, log: EventLog, rows: np.ndarray | None = None) -> np.ndarray:
         """The float32 vectors of `rows`, which are positions in `log.events`. What is unknown is NaN."""
         rows = self.rows(log) if rows is None else np.asarray(rows, dtype=np.int64)
-        matrix = np.empty((len(rows), len(self.names)), dtype=np.float32)
+        matrix = np.zeros((len(rows), len(self.names)), dtype=np.float32)
         at = 0
         for encoding in self.encodings:
-            matrix[:, at : (at := at + encoding.width)] = encoding.dense_columns(log, rows).T
+            encoding.fill(matrix[:, at : (at := at + encoding.width)], log, rows)
         return matrix
 
     def sparse(self, log: EventLog, rows: np.ndarray | None = None) -> "csr_matrix":
@@ -142,61 +152,85 @@ class Encoding(Union):
         self.valuation.fit(seen, self.dimension)
         return [self.valuation.title.format(self.group.qualify(name)) for name in self.dimension.names]
 
-    def dense_columns(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
-        """The matrix, transposed."""
-        block = np.full((self.width, len(rows)), self.valuation.empty, dtype=np.float32)
-        if block.size:
-            seen, spans, columns = self._grouped(log, rows)
-            events, now = spans.stop - spans.start, log.days[rows]
-            for column, places in columns:
-                before = _ranks(places, len(seen))
-                bags = Bags(column, before.take(spans.start), before.take(spans.stop), events, now, seen.days)
-                block[column.number] = self.valuation(bags)
-        return block
+    def fill(self, zeros: np.ndarray, log: EventLog, rows: np.ndarray) -> None:
+        """Writes the matrix into `zeros`."""
+        if not zeros.size:
+            return
+        grouped = _Grouped(self, log, rows)
+        if self.valuation.empty == 0 and 8 * grouped.events.mean() < self.width:
+            for groups, bags in grouped.filled_bags():
+                zeros[groups, bags.column.number] = self.valuation(bags)
+        else:
+            columns = np.full(zeros.shape[::-1], self.valuation.empty, dtype=np.float32)
+            for bags in grouped.all_bags():
+                columns[bags.column.number] = self.valuation(bags)
+            zeros[:] = columns.T
 
-    def sparse_columns(self, log: EventLog, rows: np.ndarray) -> "csr_matrix":
+    def sparse_columns(self, log: EventLog, rows: np.ndarray) -> "csc_matrix":
         """The matrix, at a cost that follows the number of cells that hold something."""
         from scipy.sparse import csc_matrix
 
         if self.valuation.empty != 0 or not self.width * len(rows):
-            return csc_matrix(self.dense_columns(log, rows).T)
-        seen, spans, columns = self._grouped(log, rows)
-        order = np.lexsort((spans.start, spans.stop)).astype(np.int32)
-        start, stop, now = spans.start[order], spans.stop[order], log.days[rows[order]]
+            self.fill(matrix := np.zeros((len(rows), self.width), dtype=np.float32), log, rows)
+            return csc_matrix(matrix)
         cells = [(np.empty(0, np.int32), np.empty(0, np.float32))] * self.width
-        for column, places in columns:
-            # A value is its column's latest in a run of groups: from the first to reach it, to the first that
-            # has left it behind or reaches the next.
-            reach = stop.searchsorted(places, "right")
-            run = (np.minimum(np.append(reach[1:], len(rows)), start.searchsorted(places, "right")) - reach).clip(0)
-            latest = np.repeat(np.arange(len(places)), run)
-            group = np.arange(len(latest)) + (reach - run.cumsum() + run)[latest]
-            began = start[group]
-            bags = Bags(column, places.searchsorted(began), latest + 1, stop[group] - began, now[group], seen.days)
-            cells[column.number] = order[group], self.valuation(bags).astype(np.float32)
+        for groups, bags in _Grouped(self, log, rows).filled_bags():
+            cells[bags.column.number] = groups.astype(np.int32), self.valuation(bags).astype(np.float32)
         indices, values = zip(*cells, strict=True)
         pointers = np.cumsum([0, *map(len, indices)])
         return csc_matrix((np.concatenate(values), np.concatenate(indices), pointers), shape=(len(rows), self.width))
 
-    def _grouped(self, log: EventLog, rows: np.ndarray) -> tuple[EventLog, Spans, Iterator[tuple[Column, np.ndarray]]]:
-        """The filtered log, the groups, and each column with its events' places in the groups' order."""
-        kept = self.filter.keeps(log)
-        seen, spans = _filtered(log, kept), self.group.spans(log, rows, kept)
-        columns = (column for column in self.dimension.columns(seen) if len(column.rows))
-        if spans.order is None:
-            return seen, spans, ((column, column.rows) for column in columns)
-        place = np.empty_like(spans.order)
-        place[spans.order] = np.arange(len(place))
-        return seen, spans, (_reordered(column, place) for column in columns)
+
+class _Grouped:
+    """A log after the filter, the dimension and the group: bags of values, one column at a time."""
+
+    def __init__(self, encoding: Encoding, log: EventLog, rows: np.ndarray) -> None:
+        kept = encoding.filter.keeps(log)
+        self.seen, self.dimension, self.now = _filtered(log, kept), encoding.dimension, log.days[rows]
+        self.start, self.stop, self.order = encoding.group.spans(log, rows, kept)
+        self.events = self.stop - self.start
+
+    def _columns(self) -> Iterator[tuple[Column, np.ndarray]]:
+        """Each column that has values, with its events' places in the order that the groups run through."""
+        place = None if self.order is None else np.argsort(self.order)
+        for column in (column for column in self.dimension.columns(self.seen) if len(column.rows)):
+            if place is None:
+                yield column, column.rows
+            else:
+                order = np.argsort(place[column.rows])
+                yield Column(column.number, rows := column.rows[order], column.values[order]), place[rows]
+
+    def all_bags(self) -> Iterator[Bags]:
+        """A bag for every group."""
+        for column, places in self._columns():
+            before = _ranks(places, len(self.seen))
+            yield Bags(column, before.take(self.start), before.take(self.stop), self.events, self.now, self.seen.days)
+
+    def filled_bags(self) -> Iterator[tuple[np.ndarray, Bags]]:
+        """Only the bags that hold something, with the numbers of their groups."""
+        order = np.argsort(self.start + self.stop, kind="stable")
+        started, stopped = (np.bincount(ends, minlength=len(self.seen)).cumsum() for ends in (self.start, self.stop))
+        single = self.events.max() <= 1
+        for column, places in self._columns():
+            # A value is its column's latest in a run of the ordered groups: from the first to reach it, to the first
+            # that has left it behind or reaches the next.
+            reach = stopped[places]
+            run = (np.minimum(np.append(reach[1:], len(order)), started[places]) - reach).clip(0)
+            latest = np.repeat(np.arange(len(places)), run)
+            groups = order[np.arange(len(latest)) + (reach - run.cumsum() + run)[latest]]
+            first = latest if single else places.searchsorted(self.start[groups])
+            yield groups, Bags(column, first, latest + 1, self.events[groups], self.now[groups], self.seen.days)
+
+
+def filled(matrix: Any, value: float = 0.0) -> Any:
+    """A dense or sparse matrix, changed in place to have `value` where it had NaN."""
+    cells = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    cells[np.isnan(cells)] = value
+    return matrix
 
 
 def _filtered(log: EventLog, kept: np.ndarray | None) -> EventLog:
     return log if kept is None else log.with_events(log.events.filter(kept))
-
-
-def _reordered(column: Column, place: np.ndarray) -> tuple[Column, np.ndarray]:
-    order = np.argsort(place[column.rows])
-    return Column(column.number, rows := column.rows[order], column.values[order]), place[rows]
 
 
 def _ranks(places: np.ndarray, events: int) -> np.ndarray:

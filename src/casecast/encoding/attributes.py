@@ -141,6 +141,17 @@ class Values(Codes):
         return Dimension.show(self, column, value)
 
 
+class CurrentValues(Values):
+    """As `Values`, where an event without a value has the latest one of its case."""
+
+    def coded(self, log: EventLog) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        everyone = np.arange(len(log))
+        for number, rows, codes in super().coded(log):
+            latest = rows.searchsorted(everyone, "right") - 1
+            known = ((latest >= 0) & (log.case_of[rows[latest]] == log.case_of)).nonzero()[0]
+            yield number, known, codes[latest[known]]
+
+
 def as_numbers(series: pl.Series) -> np.ndarray:
     """A column as floats, NaN where it holds no number. True is 1, and a duration is in days."""
     if series.dtype == pl.Duration:

@@ -7,6 +7,7 @@ from casecast.durations import in_words
 from casecast.encoding.parts import Group, Spans
 from casecast.errors import CasecastError
 from casecast.log.eventlog import DAY, EventLog
+from casecast.progress import warn
 
 
 class ByPrefix(Group):
@@ -20,11 +21,24 @@ class ByPrefix(Group):
         return Spans(before[start], before[stop])
 
 
-class ByCase(ByPrefix):
-    """A row for each case: all its events."""
+class ByCase(Group):
+    """A row for each case: all its events, or the `group` of its last event."""
+
+    def __init__(self, group: Group | None = None) -> None:
+        self.group = group
+        self.across_cases = group is not None and group.across_cases
+
+    def fit(self, log: EventLog) -> None:
+        (self.group or ByPrefix()).fit(log)
 
     def rows(self, log: EventLog) -> np.ndarray:
         return log.last
+
+    def spans(self, log: EventLog, rows: np.ndarray, kept: np.ndarray | None) -> Spans:
+        return (self.group or ByPrefix()).spans(log, rows, kept)
+
+    def qualify(self, name: str) -> str:
+        return (self.group or ByPrefix()).qualify(name)
 
 
 class Back(ByPrefix):
@@ -56,13 +70,20 @@ class Window(Group):
             raise CasecastError(f"A window of {days} days is not possible. Give a length above 0, such as 7.")
         self.days, self.same, self.following = days, same, following
 
+    def fit(self, log: EventLog) -> None:
+        """Finds the column that `same` means: "resource" is also "Resource" or "org:resource"."""
+        alike = [name for name in log.events.columns if name.lower().rpartition(":")[2] == self.same]
+        self.column = self.same if self.same in log.events.columns else next(iter(alike), None)
+        if self.same is not None and self.column is None:
+            warn(f"The log has no usable column {self.same!r}, so the feature that needs it is empty.")
+
     def _keys(self, log: EventLog) -> np.ndarray:
         """For each event, a code for its value of `same`; 0 where it has none."""
         if self.same is None:
             return np.ones(len(log), dtype=np.int64)
-        if self.same not in log.events.columns:
+        if self.column is None or self.column not in log.events.columns:
             return np.zeros(len(log), dtype=np.int64)
-        return log.events[self.same].cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        return log.events[self.column].cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
     def spans(self, log: EventLog, rows: np.ndarray, kept: np.ndarray | None) -> Spans:
         moments = log.events["timestamp"].to_physical().to_numpy()

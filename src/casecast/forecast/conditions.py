@@ -25,8 +25,13 @@ from casecast.storage import Stored
 
 MAX_LENGTH, MAX_DEPTH = 2000, 20
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    **{">=": operator.ge, "<=": operator.le, "!=": operator.ne, "==": operator.eq},
-    **{">": operator.gt, "<": operator.lt, "=": operator.eq},
+    ">=": operator.ge,
+    "<=": operator.le,
+    "!=": operator.ne,
+    "==": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+    "=": operator.eq,
 }
 _TOKEN = re.compile(
     r"""\s*("(?:[^"]|"")*"|'(?:[^']|'')*'|“[^”]*”|[<>!=]=|[<>=()]|[^\s"'“<>=()](?:[^\s<>=()!]|!(?!=))*)"""

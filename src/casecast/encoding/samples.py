@@ -1,0 +1,44 @@
+"""scikit-learn's samples, which are the rows of a table in the caller's order, as rows of a log."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from casecast.errors import CasecastError
+from casecast.log.eventlog import EventLog
+from casecast.log.read import read_log
+from casecast.log.reading import Reading
+from casecast.progress import muted
+
+SAMPLE = "~"  # a column that numbers the samples; its name suggests no role to the reader
+
+
+def case_table(log: Any) -> pl.DataFrame:
+    """A row for each case, with its events as lists: the samples of a model of whole cases."""
+    return read_log(log).events.group_by("case", maintain_order=True).agg(pl.all())
+
+
+def read_samples(table: Any, like: Reading | None = None) -> tuple[EventLog, np.ndarray]:
+    """The log in a table of events or a `case_table`, and the row of each sample's event, or of its case's last."""
+    if isinstance(table, pl.DataFrame):
+        numbered = table.with_columns(pl.int_range(pl.len()).alias(SAMPLE))
+        if table.schema.get("activity") == pl.List:
+            numbered = numbered.explode(pl.exclude("case", SAMPLE).meta.as_selector())
+    elif hasattr(table, "assign"):
+        numbered = table.assign(**{SAMPLE: np.arange(len(table))})
+    elif hasattr(table, "__arrow_c_stream__"):
+        return read_samples(pl.DataFrame(table), like)
+    else:
+        log = read_log(table, like=like)
+        return log, np.arange(len(log))
+    with muted():
+        log = read_log(numbered, like=like)
+    rows = np.full(len(table), -1)
+    np.maximum.at(rows, log.events[SAMPLE].cast(pl.Int64).to_numpy(), np.arange(len(log)))
+    if len(unusable := np.flatnonzero(rows < 0)):
+        raise CasecastError(
+            f"{len(unusable):,} rows of the table are no usable events, such as row {unusable[0]}, and every row "
+            "needs a vector. Use casecast.read_log(table).events, which leaves them out and says why."
+        )
+    return log.with_events(log.events.drop(SAMPLE)), rows
