@@ -7,6 +7,7 @@ import polars as pl
 
 from casecast.errors import CasecastError, unknown
 from casecast.log import headers
+from casecast.log.dates import DAY_FIRST
 from casecast.log.eventlog import CORE
 from casecast.log.reading import Reading
 from casecast.log.table import sample
@@ -65,6 +66,10 @@ def settle_columns(frame: pl.DataFrame, given: Reading, like: Reading) -> Readin
     )
 
 
+def _is_timely(header: str) -> bool:
+    return any(headers.rank(header, role) is not None for role in ("timestamp", "start", "end"))
+
+
 class _Columns:
     def __init__(self, frame: pl.DataFrame) -> None:
         self.whole, self.frame, self.names = frame, frame.head(_ROWS), frame.columns
@@ -76,10 +81,7 @@ class _Columns:
 
     @cached_property
     def dated(self) -> list[str]:
-        def timely(name: str) -> bool:
-            return any(headers.rank(name, role) is not None for role in ("timestamp", "start", "end"))
-
-        return [name for name in self.names if holds_times(self.whole[name], numbers=timely(name))]
+        return [name for name in self.names if holds_times(self.whole[name], numbers=_is_timely(name))]
 
     def find(self, name: str) -> str:
         alike = [known for known in self.names if known.casefold() == name.strip().casefold()]
@@ -154,28 +156,34 @@ class _Columns:
     def is_brief(self, name: str, timestamp: str | None) -> bool:
         moment = pl.int_range(self.frame.height, eager=True)
         if timestamp:
-            moment = read_times(self.frame[timestamp], hint="day-first").instants.rank("ordinal")
+            moment = read_times(self.frame[timestamp], hint=DAY_FIRST).instants.rank("ordinal")
         groups = pl.DataFrame({"value": self.frame[name], "at": moment}).group_by("value")
         spans = groups.agg(span=pl.col("at").max() - pl.col("at").min(), size=pl.len())
-        # Rows drawn at random would span (size - 1) / (size + 1) of the log.
-        by_chance = ((spans["size"] - 1) / (spans["size"] + 1)).sum() * self.frame.height
-        return spans.height > 1 and spans["span"].sum() < 0.6 * by_chance
+        least = spans["size"] - 1  # the span of rows that are adjacent in time
+        by_chance = least / (spans["size"] + 1) * (self.frame.height + 1)  # and of rows drawn at random
+        return spans.height > 1 and (spans["span"] - least).sum() < 0.6 * (by_chance - least).sum()
 
     def milestones(self, case: str | None) -> tuple[str, ...]:
         """The date columns, if the table has several and one row per case."""
-        ranks = [headers.rank(name, "activity") for name in self.free]
+        best = self.best_named("activity", self.free)
+        rank = headers.rank(best[0], "activity") if best else None
         dated = [name for name in self.dated if not headers.is_no_event(name)]
-        if len(dated) < 2 or any(rank is not None and rank <= 1 for rank in ranks):
+        if len(dated) < 2 or rank in (0, 1):
             return ()
+        if rank is not None and rank < headers.STATE_RANK and all(map(_is_timely, dated)):
+            return ()  # tasks with a start and an end
+        # Rows of one name that differ in their dates are events; copies of a ticket are not.
         names = [case] if case else self.best_named("case", self.free)
-        if names and all(map(self.repeats, names)) and self.repeats_with_dates(names, dated):
+        if names and all(self.repeats(name) and any(self.varies(date, name) for date in dated) for name in names):
             return ()
-        timely = all(any(headers.rank(n, role) is not None for role in ("timestamp", "start", "end")) for n in dated)
-        return () if timely and any(rank is not None and rank < headers.STATE_RANK for rank in ranks) else tuple(dated)
+        return tuple(name for name in dated if not self.is_deadline(name, dated[0]))
 
-    def repeats_with_dates(self, names: list[str], dated: list[str]) -> bool:
-        """Whether the rows of one name differ in their dates, as events do and copies of a ticket do not."""
-        return all(any(self.varies(date, name) for date in dated) for name in names)
+    def is_deadline(self, name: str, opening: str) -> bool:
+        """Whether a date always lies one of a few fixed spans after the first, to the minute, as no real event does."""
+        first, later = (read_times(self.frame[n].head(300), hint=DAY_FIRST).instants for n in (opening, name))
+        spans = (later.to_physical() - first.to_physical()).drop_nulls()
+        timed = first.dt.minute().n_unique() > 5
+        return timed and len(spans) >= 20 and not later.has_nulls() and spans.n_unique() <= 5 and (spans > 0).all()
 
     def row_name(self) -> str:
         """The case column of a table with one row per case."""
@@ -187,8 +195,10 @@ class _Columns:
     def start(self, case: str, timestamp: str) -> str | None:
         named = [name for name in self.free if self.whole[name].dtype in (pl.String, self.whole[timestamp].dtype)]
         named = [n for n in named if "case:" not in n and headers.rank(n, "start") is not None and n in self.dated]
-        paired = headers.rank(timestamp, "end") is not None if named else False
-        return next((name for name in named if self.varies(name, case) or (paired and not self.repeats(case))), None)
+        paired = bool(named) and headers.rank(timestamp, "end") is not None
+        # A start that a case repeats on all its rows is the case's own.
+        own = [name for name in named if not paired or (self.repeats(case) and not self.frame[name].has_nulls())]
+        return next((name for name in named if name not in own or self.varies(name, case)), None)
 
     def clock(self, timestamp: str) -> str | None:
         dates = sample(self.frame[timestamp], 40)

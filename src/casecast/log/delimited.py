@@ -23,12 +23,11 @@ _SHIELDED = r"""^'('*[=+\-@\t\r])|^="(.*)"$"""  # the two ways to keep a spreads
 def as_utf8(data: bytes, name: str, charset: str | None, remembered: str | None) -> bytes:
     # Short Windows-1252 files pass for many other code pages, so only the usual ones are candidates.
     candidates = [charset] if charset else ["utf_8", "utf_16", remembered or "cp1252"]
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
+    if not matches:
         raise CasecastError(f"{name} is not text in {' or '.join(candidates)}. Name its character set with --charset.")
-    return (data if match.encoding == "utf_8" else str(match).encode()).removeprefix(codecs.BOM_UTF8)
+    is_utf8 = any("utf_8" in match.could_be_from_charset for match in matches)  # no other text is valid UTF-8 by luck
+    return (data if is_utf8 else str(matches.best()).encode()).removeprefix(codecs.BOM_UTF8)
 
 
 def read_delimited(data: bytes, name: str) -> Table:

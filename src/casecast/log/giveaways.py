@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from casecast.log.eventlog import DAY, EventLog
+from casecast.log.variants import prefix_ids
 
 MIN_CASES = 20  # fewer show nothing
 EXACT = 0.9  # of a share or an agreement beyond chance
@@ -53,20 +54,24 @@ def _numbers(column: pl.Series) -> np.ndarray:
     return column.to_physical().cast(pl.Float64).to_numpy() / (DAY if column.dtype == pl.Datetime else 1)
 
 
+def _same(given: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """For each item, the share of the others with its `given` that have its `target` too. NaN if there are none."""
+    _, pair, alike = np.unique(given * (target.max(initial=0) + 1) + target, return_inverse=True, return_counts=True)
+    others = np.bincount(given)[given] - 1
+    return (alike[pair] - 1) / np.where(others, others, np.nan)
+
+
 def _agreement(given: np.ndarray, target: np.ndarray, share: float = 0.25) -> float:
     """How far two cases that share `given` share `target` too: 0 is as by chance, 1 always (Cohen's kappa).
 
     It is 0 unless `share` of the cases have such a twin: a few copies of a case prove nothing.
     """
-    sizes = np.bincount(given)[given]
-    paired = sizes > 1
+    paired = np.bincount(given)[given] > 1
     commonest = np.bincount(target[paired]).max(initial=0)
     if paired.sum() < max(MIN_CASES / 2, share * len(given)) or paired.sum() - commonest < 4:
         return 0.0
-    _, pair, alike = np.unique(given * (target.max() + 1) + target, return_inverse=True, return_counts=True)
-    same = np.mean((alike[pair][paired] - 1) / (sizes[paired] - 1))
     chance = np.sum((np.bincount(target[paired]) / paired.sum()) ** 2)
-    return float((same - chance) / (1 - chance))
+    return float((_same(given, target)[paired].mean() - chance) / (1 - chance))
 
 
 def _is_fixed(log: EventLog, column: pl.Series) -> bool:
@@ -89,7 +94,7 @@ class _Value:
         if self.numbers is not None and len(self.counts) > 10:
             self.kinds = np.nan_to_num(np.sign(self.numbers) + 2).astype(np.int64)
             # Many zeros are sums of nothing yet. A few are void requests, which rightly go nowhere.
-            self.blank |= (self.kinds == 2) & (np.mean(self.kinds == 2) > 0.1)
+            self.blank |= (self.kinds == 2) & (np.mean(self.kinds == 2) > 0.07)
 
 
 class _Cases:
@@ -112,9 +117,17 @@ class _Cases:
         self.views = [view for view in (self.settled, self.alike, oldest) if view.sum() >= MIN_CASES]
 
     @cached_property
-    def variant(self) -> np.ndarray:
-        mixed = pl.Series(self.activity << 32 | self.log.step).hash().to_numpy()
-        return np.unique(np.add.reduceat(mixed, self.log.first), return_inverse=True)[1]
+    def prefix(self) -> np.ndarray:
+        return prefix_ids(self.log).astype(np.int64)
+
+    @cached_property
+    def choices(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows after which like cases went different ways, and for each the share of them that went its way."""
+        rows = np.flatnonzero(self.log.followed & (self.log.step <= 15) & self.alike[self.log.case_of])
+        same = _same(self.prefix[rows], self.activity[rows + 1])
+        chosen = np.flatnonzero(same < 1)
+        chosen = chosen[:: len(chosen) // 5_000 + 1]
+        return rows[chosen], same[chosen]
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -161,6 +174,7 @@ def _evidence(cases: _Cases, value: _Value) -> Iterator[str]:
         yield from _dates(cases, value)
     else:
         yield from _pins(cases, value)
+        yield from _foretells(cases, value)
         yield from _totals(cases, value)
         yield from _last_stage(cases, value)
     if value.repeated:
@@ -171,13 +185,14 @@ def _evidence(cases: _Cases, value: _Value) -> Iterator[str]:
 def _pins(cases: _Cases, value: _Value) -> Iterator[str]:
     for view in cases.views:
         codes = value.codes[view]
-        # With two values, a flag that decides one branch of a strict process would match as well.
-        if (np.bincount(codes) > 1).sum() >= 3:
-            variant = cases.variant[view]
-            if _agreement(codes, variant, 0 if _agreement(variant, codes, 0) > EXACT else 0.25) > EXACT:
+        variant, length = cases.prefix[cases.log.last][view], cases.log.lengths[view]
+        # With two paths, a flag that decides the one branch of a strict process would match as well.
+        if (np.bincount(variant) > 1).sum() >= 3:
+            one_to_one = _agreement(variant, codes, 0) > EXACT
+            if _agreement(codes, variant, 0 if one_to_one else 0.25) > EXACT:
                 yield "its value tells the case's whole path"
-            if _agreement(codes, cases.log.lengths[view]) > EXACT:
-                yield "its value tells how many events the case will have"
+        if (np.bincount(length) > 1).sum() >= 3 and _agreement(codes, length) > EXACT:
+            yield "its value tells how many events the case will have"
         ending = cases.ending[view]
         if _agreement(codes, ending) > EXACT or (len(value.counts) <= 30 and _agreement(ending, codes) > EXACT):
             yield "its value tells how the case ends"
@@ -185,9 +200,22 @@ def _pins(cases: _Cases, value: _Value) -> Iterator[str]:
         for view in cases.views:
             unfinished = cases.unfinished[view]
             within, total = (np.bincount(value.codes[view], weights) for weights in (unfinished, None))
-            marks = (within >= 0.8 * total) & (total >= 3)
+            marks = (within >= EXACT * total) & (total >= 3)
             if 5 <= within[marks].sum() >= 0.8 * unfinished.sum() and unfinished.mean() < 0.6:
                 yield "its value tells which cases had not finished when the log was exported"
+
+
+def _foretells(cases: _Cases, value: _Value) -> Iterator[str]:
+    """A variant shows even where most cases are still running: no choice is left open once it is known."""
+    rows, without = cases.choices
+    if len(value.counts) < 5 or len(rows) < MIN_CASES:
+        return
+    pairs = cases.prefix[rows] * len(value.counts) + value.codes[cases.log.case_of[rows]]
+    same = _same(np.unique(pairs, return_inverse=True)[1], cases.activity[rows + 1])
+    paired = ~np.isnan(same)
+    doubt = np.bincount(cases.prefix[rows][paired], 1 - without[paired])  # at each branching
+    if paired.mean() > 0.25 and (doubt >= 3).sum() >= 3 and np.sum(1 - same[paired]) < (1 - EXACT) * doubt.sum():
+        yield "its value tells the case's whole path"
 
 
 def _equal(a: pl.Series, b: pl.Series) -> np.ndarray:

@@ -31,9 +31,11 @@ _REWRITES = {
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2}
 _ZONES |= {"eest": 3, "jst": 9, "aest": 10, "aedt": 11, "brt": -3, "est": -5, "edt": -4, "cdt": -5, "mst": -7}
 _ZONES |= {"mdt": -6, "pst": -8, "pdt": -7}
+_YEAR_1000 = -354_285 * DAY  # %Y also takes the 24 of 2024, which must not pass for the year 24
+_REGULAR_OFFSET = "Z|[+-][01][0-9]:[0-5][0-9]"
 _REGULAR = re.compile(
     r"(?:(?P<year>\d{4})(?P<a>[-/.])\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.])\d\d?(?P=b)\d{4})"
-    r"(?:(?P<gap>[ T])\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<offset>Z|[+-]\d\d:\d\d)?)?"
+    rf"(?:(?P<gap>[ T])\d\d?:\d\d(?P<seconds>:\d\d(?P<fraction>\.\d+)?)?(?P<offset>{_REGULAR_OFFSET})?)?"
 )
 
 
@@ -68,7 +70,7 @@ def read_times(
         return _placed(_by_pattern(text, hint), zone, hint)
     if (counted := _from_numbers(text)) is not None:
         return _placed(counted, zone)
-    if not holds_times(text, share=0.05):  # spares a wrongly chosen column the slow way below
+    if not holds_times(text, share=0.05, numbers=True):  # spares a wrongly chosen column the slow way below
         return _placed(text.clear(len(text)).cast(NAIVE), zone)
     return _regular(text, zone, time_format) or _irregular(text, zone, time_format, hint)
 
@@ -106,7 +108,7 @@ def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
         parsed = text.str.to_datetime(pattern, time_unit="us", strict=False)
     except pl.exceptions.PolarsError as error:
         raise CasecastError(f"{pattern!r} is not a time format ({str(error).splitlines()[0]}). {mend}") from error
-    return parsed.set(parsed.dt.year() < 1000, None)  # %Y also takes the 24 of 2024
+    return parsed.set((parsed.to_physical() < _YEAR_1000).fill_null(False), None)
 
 
 def _from_numbers(text: pl.Series) -> pl.Series | None:
@@ -130,24 +132,47 @@ def _regular(text: pl.Series, zone: str | None, order: str | None) -> Times | No
     """The quick way, for a column that one numeric pattern fits throughout."""
     if not (shape := _REGULAR.fullmatch(text.drop_nulls()[0])):
         return None
-    clock = f"{shape['gap']}%H:%M" if shape["gap"] else ""
-    clock += (":%S%.f" if shape["fraction"] or shape["offset"] else ":%S") if shape["seconds"] else ""
-    clock += "%#z" if shape["offset"] else ""
-    parts = {None: "Ymd"} if shape["year"] else {DAY_FIRST: "dmY", MONTH_FIRST: "mdY"}
+    offsets = None
+    if shape["offset"]:
+        tails, text = text.str.tail(len(shape["offset"])), text.str.head(-len(shape["offset"]))
+        distinct = tails.drop_nulls().unique()
+        if not distinct.str.contains(f"^(?:{_REGULAR_OFFSET})$").all():
+            return None
+        seconds = [0 if t == "Z" else int(t[:3]) * 3600 + int(t[0] + t[4:]) * 60 for t in distinct]
+        offsets = tails.replace_strict(distinct, seconds, return_dtype=pl.Int64) if len(seconds) > 1 else seconds[0]
+    clock = f"{shape['gap']}%H:%M{':%S' * bool(shape['seconds'])}" if shape["gap"] else ""
+    widths = text.str.len_bytes()
+    if widths.min() == widths.max() and (digits := len(shape["fraction"] or ".") - 1) in (0, 3, 6):
+        clock += f".%{digits}f" if digits else ""  # polars reads fields of fixed width several times as fast
+    elif shape["seconds"]:
+        clock += "%.f"
     fits = {}
-    for name, letters in parts.items():
+    for name, letters in ({None: "Ymd"} if shape["year"] else {DAY_FIRST: "dmY", MONTH_FIRST: "mdY"}).items():
         pattern = (shape["a"] or shape["b"]).join(f"%{letter}" for letter in letters) + clock
         if (name is None or order in (None, name)) and not _by_pattern(sample(text), pattern).null_count():
             fits[name] = pattern
     if len(fits) != 1:
         return None
     [(name, pattern)] = fits.items()
-    parsed = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-    if parsed.null_count() > text.null_count() or parsed.to_physical().min() < -354_285 * DAY:  # type: ignore[operator]
-        return None  # the year 1000: see `_by_pattern`
-    if shape["offset"] and not zone:
-        zone = _irregular(sample(text), None, name, None).zone
-    return _placed(parsed, zone, name)
+    wall = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+    if wall.null_count() > text.null_count() or (wall.to_physical() < _YEAR_1000).any():
+        return None
+    return _placed(wall, zone, name) if offsets is None else _with_offsets(wall.to_physical(), offsets, zone, name)
+
+
+def _with_offsets(wall: pl.Series, offsets: pl.Series | int, zone: str | None, order: str | None) -> Times:
+    """From microseconds on the wall clock and seconds ahead of UTC. A time without an offset is local."""
+    read = wall.to_frame("wall").with_columns(offset=offsets)
+    read = read.with_columns(instant=(pl.col("wall") - pl.col("offset").cast(pl.Int64) * 1_000_000).cast(UTC))
+    complete = read["instant"].count() == wall.count()
+    if complete and not zone:
+        known = read.select("instant", "offset").drop_nulls()
+        known = known.gather_every(known.height // 200 + 1).filter(pl.col("instant").dt.year().is_between(1901, 2099))
+        zone = fitting_zone(known.rows()) if known.height else None
+    instants = read["instant"].dt.convert_time_zone(zone or "UTC")
+    if not complete:
+        instants = instants.zip_with(instants.is_not_null(), localised(wall.cast(NAIVE), zone or "UTC"))
+    return Times(instants.alias(wall.name), zone, order)
 
 
 def _split(text: pl.Series) -> pl.DataFrame:
@@ -181,10 +206,5 @@ def _irregular(text: pl.Series, zone: str | None, order: str | None, hint: str |
     read = parts.select(
         wall=pl.when(sound).then(day.cast(pl.Int64) * DAY + seconds * 1_000_000 + fraction),
         offset=pl.when(pl.col("sign").is_not_null()).then(given).otherwise(named),
-    ).with_columns(instant=(pl.col("wall") - pl.col("offset") * 1_000_000).cast(UTC))
-    if not zone and 0 < read["instant"].count() == read["wall"].count():
-        known = read.select("instant", "offset").filter(pl.col("instant").dt.year().is_between(1901, 2099))
-        zone = fitting_zone(known.gather_every(known.height // 200 + 1).rows())
-    local = localised(read["wall"].cast(NAIVE), zone or "UTC")
-    instants = local.zip_with(read["offset"].is_null(), read["instant"].dt.convert_time_zone(zone or "UTC"))
-    return Times(instants.alias(text.name), zone, order)
+    )
+    return _with_offsets(read["wall"].alias(text.name), read["offset"], zone, order)

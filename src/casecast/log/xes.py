@@ -114,10 +114,11 @@ def read_xes(stream: IO[bytes], name: str) -> Table:
         raise CasecastError(f"{name} declares XML entities, which XES does not use and casecast does not expand.")
 
     parser.StartElementHandler, parser.EndElementHandler, parser.EntityDeclHandler = start, closed.append, entity
-    parser.StartDoctypeDeclHandler = lambda root, *_: _check_root(root.rpartition(":")[2].lower(), name)
     try:
         fed = 0
         while chunk := stream.read(_CHUNK):
+            if not fed and b"<!doctype html" in chunk[:200].lower():  # in lower case, it is not even XML
+                _check_root("html", name)
             parser.Parse(chunk if fed else chunk.lstrip(), False)
             fed += len(chunk)
             if fed - parser.CurrentByteIndex > _MAX_TAG:

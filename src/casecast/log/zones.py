@@ -39,7 +39,6 @@ def zone_named(name: str) -> str:
 
 def fitting_zone(moments: list[tuple[datetime, int]]) -> str:
     """The zone whose clocks agree with most of these instants and their offsets in seconds."""
-    moments = [(moment, offset) for moment, offset in moments if 1900 < moment.year < 2100]
     best, most = "UTC", 0
     for name in [*_COMMON, *(_fixed(hours) for hours in range(-12, 15) if hours)]:
         zone = ZoneInfo(name)
