@@ -1,0 +1,1 @@
+"""Discrete two-slice Bayesian networks: the one engine behind `hmm`, `pfa` and `dbn`."""

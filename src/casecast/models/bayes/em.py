@@ -1,0 +1,78 @@
+"""Expectation maximisation, and where it starts."""
+
+import numpy as np
+
+from casecast.models.bayes.network import Network
+from casecast.models.bayes.prefixes import Prefixes
+from casecast.models.bayes.structure import EVENT
+from casecast.models.bayes.table import Smoothing, normalised
+
+TOLERANCE = 5e-5  # gain in the objective for each event, below which EM stops
+LEAK = 0.5  # the weight, at the start, of all the states that lean toward other activities
+
+
+class Em:
+    """Learns a network's tables, in place, from some prefixes."""
+
+    def __init__(self, network: Network, prefixes: Prefixes, smoothing: Smoothing) -> None:
+        self.network, self.prefixes, self.smoothing = network, prefixes, smoothing
+        self.lattice = network.lattice(prefixes)
+
+    def scatter(self, random: np.random.Generator) -> None:
+        """A random start. Where states alone must tell the activities apart, each leans toward one activity."""
+        structure, tables = self.network.structure, self.network.tables
+        for table in tables.values():
+            if table.node in structure.hidden or table.hidden:
+                table.chances[:] = normalised(random.exponential(size=table.chances.shape) + 1e-3)
+        if len(structure.hidden) != 1:
+            return
+        [(name, states)] = structure.hidden.items()
+        state, event = tables[name], tables[EVENT]
+        if structure.recalls_activity:
+            if state.hidden:
+                state.chances[:] = normalised(state.chances + np.eye(states))
+        elif state.observed == [(EVENT, 1)]:
+            uses = np.bincount(state.rows(self.prefixes), self.prefixes.weights[1:], len(state.chances))
+            state.chances[:] = normalised(state.chances * _leanings(uses, states, random)[:, None])
+            event.chances[:] = 1 / event.chances.shape[2]
+        elif event.hidden == [(name, 0)]:
+            uses = np.bincount(self.prefixes.column((EVENT, 0)), self.prefixes.weights[1:], event.chances.shape[2])
+            event.chances[:] = normalised(event.chances * _leanings(uses, states, random).T)
+
+    def inherit(self, simpler: Network) -> None:
+        """Starts from a network with the same hidden nodes that had less context, or learnt from other cases."""
+        for node, old in simpler.tables.items():
+            table = self.network.tables[node]
+            rows, examples = np.unique(table.rows(self.prefixes), return_index=True)
+            table.chances[rows] = old.chances[old.rows(self.prefixes)[examples]]
+
+    def run(self, iterations: int, tolerance: float = TOLERANCE) -> list[float]:
+        """Gives the objective after each iteration: the log-likelihood plus the log-prior, which is fixed for the run.
+
+        The priors are centred on the first counts. A last step centres them afresh, and sets the general rows.
+        """
+        self.expectation = self.lattice.expect()
+        priors, objectives = self.centre(), list[float]()
+        least = tolerance * self.prefixes.weights[1:].sum()
+        tables = self.network.tables
+        while len(objectives) < iterations and (len(objectives) < 5 or objectives[-1] - objectives[-2] > least):
+            self.expectation = self.lattice.expect()
+            objective = self.expectation.likelihood
+            for node, table in tables.items():
+                objective += float((priors[node] * np.log(table.chances[table.leaves])).sum())
+                table.chances[table.leaves] = normalised(self.expectation.counts[node] + priors[node])
+            objectives.append(objective)
+        if objectives:
+            self.centre()
+        return objectives
+
+    def centre(self) -> dict[str, np.ndarray]:
+        counts = self.expectation.counts
+        return {node: table.centre(counts[node], self.smoothing) for node, table in self.network.tables.items()}
+
+
+def _leanings(uses: np.ndarray, states: int, random: np.random.Generator) -> np.ndarray:
+    """For each activity, a weight on each state: 1 on its own states, of which a frequent activity has several."""
+    claims = np.sqrt(uses)[:, None] / np.append(0.2, np.arange(1, states) + 1) * random.uniform(0.7, 1, (len(uses), 1))
+    owners = np.argsort(-claims, axis=None, kind="stable")[:states] // states
+    return np.where(owners == np.arange(len(uses))[:, None], 1, LEAK / states)

@@ -1,0 +1,120 @@
+"""Choosing the state count, the priors, the structure and the context, by how they forecast later cases."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from casecast.models.bayes.automaton import Automaton
+from casecast.models.bayes.context import is_static
+from casecast.models.bayes.em import Em
+from casecast.models.bayes.network import Network
+from casecast.models.bayes.structure import ROLES, STATE, Structure
+from casecast.models.bayes.table import Intractable, Smoothing
+from casecast.models.bayes.training import HEAT, Marks, Trainer, thinned
+from casecast.models.history import History
+
+SEARCHED = 15_000, 60_000  # distinct prefixes and events to compare candidates on
+LEARNT = 150_000, 400_000  # and to learn the chosen one from
+STATES_PER_ACTIVITY, MOST_STATES = (0.5, 1, 1.5, 2, 3), 100
+MEMORY_STATES = (1, 4, 8, 16, 24)
+PSEUDO_COUNTS, SHRINKAGES = (1.0, 0.2, 4.0), (30.0, 8.0, 120.0)
+CONTEXT_ITERATIONS = 8
+SHORTLIST = 6  # attributes that are tried in every role
+SEARCHED_CELLS = 3_000_000  # in the tables of a candidate with context
+
+
+@dataclass(frozen=True)
+class Candidate:
+    network: Network
+    smoothing: Smoothing
+    marks: Marks
+    score: float
+    """Lower is better: the log loss on the later cases, or HIC."""
+
+    @property
+    def structure(self) -> Structure:
+        return self.network.structure
+
+
+def state_counts(activities: int) -> list[int]:
+    return sorted({min(max(round(activities * share), 2), MOST_STATES) for share in STATES_PER_ACTIVITY})
+
+
+class Search:
+    """Candidates learn from the earlier cases and are marked on the later ones. Under HIC they have all for both."""
+
+    def __init__(self, history: History, seed: int, advance: Callable[..., None], *, hic: bool = False) -> None:
+        self.history, self.seed, self.advance, self.hic = history, seed, advance, hic
+        self.sample = thinned(history, *SEARCHED, seed)
+        earlier, self.later = (self.sample, self.sample) if hic else self.sample.split()
+        self.trainer = Trainer(earlier, seed)
+        self.trials: list[dict[str, Any]] = []
+
+    def _marked(self, em: Em, change: str) -> Candidate:
+        marks = Marks.of(em.network, self.later)
+        trial = {"tried": change, "states": em.network.structure.states} | vars(em.smoothing)
+        trial |= {"log_loss": marks.log_loss, "accuracy": marks.accuracy}
+        if self.hic:
+            edges = (Automaton(em.network, em.prefixes).edges["probability"] > 0.05).sum()
+            trial["hic"] = -2 * em.expectation.likelihood + 2 * edges
+        self.trials.append(trial)
+        self.advance(detail=change)
+        return Candidate(em.network, em.smoothing, marks, trial["hic" if self.hic else "log_loss"])
+
+    def flow(self, name: str, structures: Sequence[Structure], pseudo_count: float | None) -> Candidate:
+        """The best of some structures without context, smallest first, with its best pseudo-count."""
+        first, *others = PSEUDO_COUNTS if pseudo_count is None else [pseudo_count]
+        best = _first_good([self._marked(self.trainer.race(s, Smoothing(first), 1), name) for s in structures])
+        tuned = (self.trainer.resume(best.structure, Smoothing(count), best.network, 10) for count in others)
+        return _first_good([best, *(self._marked(em, name) for em in tuned)])
+
+    def _extended(self, base: Candidate, attribute: str, role: str, iterations: int) -> Iterator[Candidate]:
+        """The candidate with one more attribute, at its best shrinkage; nothing if it would be too large."""
+        static = is_static(self.sample.log, attribute)
+        with suppress(Intractable):
+            em = self.trainer.em(base.structure.with_context(attribute, role, static=static), base.smoothing)
+            if sum(table.chances.size for table in em.network.tables.values()) <= SEARCHED_CELLS:
+                em.inherit(base.network)
+                em.run(iterations)
+                yield self._marked(em, f"{attribute} as {role} context")
+
+    def ranking(self, base: Candidate, attributes: Sequence[str]) -> pl.DataFrame:
+        """The attributes by what their latest value adds to the control flow, whose states stay as they are."""
+        rows = [
+            (attribute, base.score - tried.score, tried.marks.accuracy - base.marks.accuracy)
+            for attribute in attributes
+            if attribute != STATE
+            for tried in self._extended(base, attribute, "direct", 0)
+        ]
+        schema = {"attribute": pl.String, "log_loss_gain": pl.Float64, "accuracy_gain": pl.Float64}
+        return pl.DataFrame(rows, schema, orient="row").sort("log_loss_gain", descending=True, maintain_order=True)
+
+    def context(self, best: Candidate, attributes: Sequence[str]) -> tuple[Candidate, dict[str, str]]:
+        """Adds each attribute in turn, in its best role, if that surely helps. Gives the roles too."""
+        roles = {}
+        for attribute in attributes[:SHORTLIST]:
+            possible = ["direct", "symptom"] if is_static(self.sample.log, attribute) else ROLES
+            tried = [(c, role) for role in possible for c in self._extended(best, attribute, role, CONTEXT_ITERATIONS)]
+            if better := [(candidate, role) for candidate, role in tried if candidate.marks.beat(best.marks)]:
+                best, roles[attribute] = min(better, key=lambda pair: pair[0].score)
+        return best, roles
+
+    def finish(self, structure: Structure, smoothing: Smoothing, restarts: int, flow: Network | None = None) -> Em:
+        """Learns from all cases: first the control flow, from `flow` and from random starts, then the context."""
+        self.advance(detail="from all cases")
+        em = Trainer(self.sample, self.seed).race(structure.control_flow(), smoothing, restarts, flow)
+        if self.sample is self.history and not structure.context:
+            return em
+        trainer = Trainer(thinned(self.history, *LEARNT, self.seed), self.seed)
+        if self.sample is not self.history:
+            em = trainer.resume(structure.control_flow(), smoothing, em.network, HEAT)
+        return trainer.resume(structure, smoothing, em.network, CONTEXT_ITERATIONS) if structure.context else em
+
+
+def _first_good(candidates: Sequence[Candidate]) -> Candidate:
+    """The first within half a percent of the best, so that a larger automaton has to earn its states."""
+    least = min(candidate.score for candidate in candidates)
+    return next(candidate for candidate in candidates if candidate.score <= least + 0.005 * abs(least))

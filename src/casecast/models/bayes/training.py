@@ -1,0 +1,98 @@
+"""From a structure and a history to a network, and how well that forecasts later cases."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from casecast.log.variants import prefix_ids
+from casecast.models.bayes.context import Context
+from casecast.models.bayes.em import Em
+from casecast.models.bayes.network import Network, Observed
+from casecast.models.bayes.prefixes import Prefixes
+from casecast.models.bayes.structure import EVENT, Structure
+from casecast.models.bayes.table import Smoothing
+from casecast.models.history import History
+
+HEAT, ITERATIONS = 30, 100  # of EM: for every start, and at most for the best one after that
+
+
+def thinned(history: History, prefixes: int, events: int, seed: int) -> History:
+    """A sample of whole cases with no more than about this many distinct prefixes and events."""
+    history = history.sample(events, seed)
+    return history.sample(len(history.log) * prefixes // (int(prefix_ids(history.log).max()) + 1), seed)
+
+
+class Trainer:
+    """Learns networks from one history. It codes each attribute once, and builds each tree of prefixes once in a row."""
+
+    def __init__(self, history: History, seed: int) -> None:
+        self.history, self.random = history, np.random.default_rng(seed)
+        self._contexts: dict[tuple[str, int, bool], Context] = {}
+        self._latest: tuple[list, Observed, Prefixes] | None = None
+
+    def em(self, structure: Structure, smoothing: Smoothing) -> Em:
+        wanted = [(name, structure.bins, name in structure.static) for name in structure.context]
+        if self._latest is None or self._latest[0] != wanted:
+            for name, bins, static in set(wanted) - self._contexts.keys():
+                self._contexts[name, bins, static] = Context(self.history.log, name, bins, static=static)
+            observed = Observed(self.history.activities, {key[0]: self._contexts[key] for key in wanted})
+            self._latest = wanted, observed, observed.of_history(self.history)
+        _, observed, prefixes = self._latest
+        return Em(Network(structure, observed, prefixes), prefixes, smoothing)
+
+    def race(self, structure: Structure, smoothing: Smoothing, restarts: int, rival: Network | None = None) -> Em:
+        """EM from some random starts, and from `rival`. The likeliest after a first heat runs on."""
+
+        def heat(start: Network | None) -> Em:
+            em = self.em(structure, smoothing)
+            if start is None:
+                em.scatter(self.random)
+            else:
+                em.inherit(start)
+            em.run(HEAT)
+            return em
+
+        starts = [None] * restarts + ([] if rival is None else [rival])
+        best = max(map(heat, starts), key=lambda em: em.expectation.likelihood)
+        best.run(ITERATIONS)
+        return best
+
+    def resume(self, structure: Structure, smoothing: Smoothing, start: Network, iterations: int) -> Em:
+        """EM from a network with the same hidden nodes and activities."""
+        em = self.em(structure, smoothing)
+        em.inherit(start)
+        em.run(iterations)
+        return em
+
+
+@dataclass(frozen=True)
+class Marks:
+    """How a network forecast each of some cases, as weighted sums over its events. The end counts as a class."""
+
+    events: np.ndarray
+    losses: np.ndarray
+    hits: np.ndarray
+
+    @classmethod
+    def of(cls, network: Network, history: History) -> "Marks":
+        log = history.log
+        prefixes = network.observed.prefixes(log)
+        chances = network.ahead(prefixes, np.arange(len(prefixes)), [EVENT])
+        weights = history.weights[log.case_of] * np.where(log.followed, 1, history.ends)
+        losses = -np.log(np.maximum(chances[prefixes.of_event, history.next], 1e-4))
+        hits = chances.argmax(axis=1)[prefixes.of_event] == history.next
+        return cls(*(np.bincount(log.case_of, weights * marks) for marks in (1, losses, hits)))
+
+    @property
+    def log_loss(self) -> float:
+        return float(self.losses.sum() / max(self.events.sum(), 1e-9))
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.hits.sum() / max(self.events.sum(), 1e-9))
+
+    def beat(self, other: "Marks") -> bool:
+        """Whether the log loss is lower by two standard errors over the cases, with no loss of accuracy."""
+        gains = other.losses - self.losses
+        sure = gains.sum() > 2 * gains.std() * np.sqrt(len(gains)) and len(gains) > 1
+        return bool(sure and self.log_loss < 0.995 * other.log_loss and self.accuracy >= other.accuracy)

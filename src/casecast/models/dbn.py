@@ -1,0 +1,102 @@
+"""Dynamic Bayesian networks over a hidden state, the activity and its context."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from casecast.errors import CasecastError, unknown
+from casecast.log import EventLog
+from casecast.models.bayes.context import is_static
+from casecast.models.bayes.em import Em
+from casecast.models.bayes.model import NetworkModel
+from casecast.models.bayes.search import MEMORY_STATES, Search, state_counts
+from casecast.models.bayes.structure import ROLES, Structure
+from casecast.models.history import History
+from casecast.progress import note, stage
+
+
+@dataclass
+class Dbn(NetworkModel):
+    """Without a structure, it searches for one. It then has a `ranking` of the attributes, and a `summary` in words.
+
+    >>> import casecast
+    >>> model = casecast.Forecaster("dbn").fit(casecast.generate_log(600)).model
+    >>> sorted(model.network.structure.context)
+    ['amount', 'receipt']
+    """
+
+    name = "dbn"
+    structure: Any = None
+    """A `Structure` or its fields, a TOML file of them, or the role that `context` has in a PFA. Default: searched."""
+    context: Sequence[str] = ()
+    """The attributes that take that role, or that the search may choose from. Default for the search: all."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.context = [self.context] if isinstance(self.context, str) else self.context
+        if not isinstance(self.context, list | tuple) or not all(isinstance(name, str) for name in self.context):
+            raise CasecastError(f'The context is an attribute or a list such as ["a", "b"], not {self.context!r}.')
+        self.context = list(dict.fromkeys(self.context))
+        if isinstance(self.structure, Mapping):
+            self.structure = Structure.of(self.structure)
+        elif isinstance(self.structure, os.PathLike) or str(self.structure).lower().endswith(".toml"):
+            self.structure = Structure.read(self.structure)
+        if isinstance(self.structure, Structure):
+            if self.context or self.states:
+                raise CasecastError("A structure of your own lists its context and its states. Drop those settings.")
+        elif self.structure is not None:
+            if str(self.structure) not in ROLES:
+                raise unknown("structure", str(self.structure), [*ROLES, "a .toml file"])
+            if not self.context:
+                raise CasecastError(f"The {self.structure} structure needs an attribute: add --set context=COLUMN.")
+
+    def learn(self, history: History, seed: int) -> None:
+        own = isinstance(self.structure, Structure)
+        for attribute in self.structure.context if own else self.context:
+            if attribute not in history.log.attributes:
+                error = unknown("attribute", attribute, history.log.attributes)
+                raise CasecastError(f"{error} If it was left out of learning, --use brings it back.")
+        with stage("Trying") as advance:
+            search = Search(history, seed, advance)
+            em = self._searched(search) if self.structure is None else self._given(search, history.log)
+        self.keep(em, search)
+
+    def _sized(self, counts: Sequence[int]) -> Sequence[int]:
+        return [self.states] if self.states else counts
+
+    def _given(self, search: Search, log: EventLog) -> Em:
+        if isinstance(self.structure, Structure):
+            structure = self.structure
+            flow = search.flow("control flow", [structure.control_flow()], self.pseudo_count)
+        else:
+            counts = self._sized(state_counts(len(self.activities)))
+            flow = search.flow("pfa", list(map(Structure.pfa, counts)), self.pseudo_count)
+            structure = flow.structure
+            for attribute in self.context:
+                structure = structure.with_context(attribute, self.structure, static=is_static(log, attribute))
+        return search.finish(structure, flow.smoothing, self.restarts, flow.network)
+
+    def _searched(self, search: Search) -> Em:
+        counts = self._sized(state_counts(len(self.activities)))
+        pfa = search.flow("pfa", list(map(Structure.pfa, counts)), self.pseudo_count)
+        memory = search.flow("memory", list(map(Structure.memory, self._sized(MEMORY_STATES))), self.pseudo_count)
+        flow = memory if memory.score < pfa.score else pfa
+        self.ranking = search.ranking(flow, self.context or search.history.log.attributes)
+        best, roles = search.context(flow, self.ranking.filter(pl.col("log_loss_gain") > 0)["attribute"].to_list())
+
+        gains = [f"{name} {gain:+.3f}" for name, gain in self.ranking.select("attribute", "log_loss_gain")[:8].rows()]
+        link = ", each activity depending on the one before" if flow is memory else ""
+        lines = [f"What attributes add to the control flow (fall in log loss): {', '.join(gains)}."] if gains else []
+        lines.append(f"Chose {best.structure.states} hidden states{link}{'' if roles else ', and no context'}.")
+        lines += [f"Chose {name!r} as {role} context: {ROLES[role]}." for name, role in roles.items()]
+        lines.append(
+            f"On the latest {search.later.log.n_cases:,} cases, which chose it: accuracy {best.marks.accuracy:.1%} and "
+            f"log loss {best.marks.log_loss:.3f}, against the PFA's {pfa.marks.accuracy:.1%} and {pfa.score:.3f}."
+        )
+        for line in lines:
+            note(line)
+        self.summary = "\n".join(lines)
+        return search.finish(best.structure, best.smoothing, self.restarts, flow.network)

@@ -1,0 +1,106 @@
+"""The Markov chain of variable order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from casecast.log import EventLog
+from casecast.models.flow import FlowModel
+from casecast.models.history import History
+from casecast.models.sequels import Sequels
+from casecast.models.settings import check_range
+from casecast.models.trie import Trie
+from casecast.models.uplift import sequel_weights
+from casecast.progress import note
+from casecast.storage import Stored
+
+SEARCHED_ORDER, MAX_ORDER = 10, 50
+ESCAPES = (1.0, 3.0, 8.0, 20.0)
+
+
+def recent(log: EventLog, activities: list[str], rows: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """The code of the last activity of each prefix, of the one before, and so on. The start has a code of its own."""
+    codes, steps = log.codes(activities), log.step[rows]
+    for back in range(count):
+        yield np.where(steps > back, codes.take(rows - back, mode="clip"), len(activities) + 1)
+
+
+class Chain(Stored):
+    """What followed the last 0, 1, ... `order` activities."""
+
+    def __init__(self, history: History, weights: np.ndarray, order: int) -> None:
+        self.activities, self.order = history.activities, order
+        size, log = len(self.activities) + 1, history.log
+        self.trie = Trie(size + 1)
+        contexts = [np.zeros(len(log), dtype=np.int64)]
+        for codes in recent(log, self.activities, np.arange(len(log)), order):
+            contexts.append(self.trie.grow(contexts[-1], codes))
+        repeated = (np.tile(column, order + 1) for column in (history.next, weights))
+        self.sequels = Sequels(np.concatenate(contexts), *repeated, shape=(len(self.trie), size))
+
+    def contexts(self, log: EventLog, rows: np.ndarray) -> list[np.ndarray]:
+        """For each order from 0, the context of each prefix, or -1 if it was never seen."""
+        contexts = [np.zeros(len(rows), dtype=np.int64)]
+        for depth, codes in enumerate(recent(log, self.activities, rows, self.order)):
+            contexts.append(self.trie.child(depth, contexts[-1], codes))
+        return contexts
+
+    def chances(self, log: EventLog, rows: np.ndarray, escape: float) -> np.ndarray:
+        contexts = self.contexts(log, rows)
+        _, examples, which = np.unique(np.max(contexts, axis=0), return_index=True, return_inverse=True)
+        chances = np.full((len(examples), len(self.activities) + 1), 1 / (len(self.activities) + 1))
+        for order, nodes in enumerate(contexts):
+            chances = self.sequels.smoothed(nodes[examples], chances, _escape(order, escape))
+        return chances[which]
+
+    def losses(self, history: History, weights: np.ndarray, escapes: tuple[float, ...]) -> np.ndarray:
+        """The log loss on other cases, for each order from 1 and each escape."""
+        contexts = self.contexts(history.log, np.arange(len(history.log)))
+        losses = np.empty((len(contexts), len(escapes)))
+        for column, escape in enumerate(escapes):
+            chances = np.full(len(history.log), 1 / (len(self.activities) + 1))
+            for order, nodes in enumerate(contexts):
+                chances = self.sequels.smoothed(nodes, chances, _escape(order, escape), history.next)
+                losses[order, column] = -weights @ np.log(np.maximum(chances, 1e-4))
+        return losses[1:]
+
+
+def _escape(order: int, escape: float) -> float:
+    """How often activities occur says next to nothing of what follows one, so the first order hardly leans on it."""
+    return escape if order > 1 else 0.2
+
+
+@dataclass
+class Markov(FlowModel):
+    """Blends what followed the last activity, the last two, and so on: a longer context counts as far as it was seen.
+
+    >>> import casecast
+    >>> forecaster = casecast.Forecaster(Markov(order=2)).fit(casecast.generate_log(300))
+    >>> forecaster.next_activities(["Check policy", "Check budget"])["next_activity"][0]
+    'Approve claim'
+    """
+
+    name = "markov"
+    order: int | None = None
+    """The most activities to look back. Default: chosen on the later cases."""
+    escape: float | None = None
+    """How strongly a context leans on the next shorter one. Default: chosen on the later cases."""
+
+    def __post_init__(self) -> None:
+        check_range(self, "order", 1, MAX_ORDER, optional=True)
+        check_range(self, "escape", 1e-6, 1e6, optional=True)
+
+    def learn(self, history: History, seed: int) -> None:
+        earlier, later = history.sample(200_000, seed).split()
+        escapes = (self.escape,) if self.escape else ESCAPES
+        trial = Chain(earlier, sequel_weights(earlier, self.timing), self.order or SEARCHED_ORDER)
+        losses = trial.losses(later, sequel_weights(later, self.timing), escapes)
+        order = self.order or int(np.argmax(losses.min(axis=1) <= losses.min() * 1.002)) + 1
+        self.chosen_escape = escapes[int(losses[order - 1].argmin())]
+        if not self.order:
+            note(f"Chose a chain of order {order}.")
+        self.chain = Chain(history, sequel_weights(history, self.timing), order)
+
+    def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        return self.chain.chances(log, rows, self.chosen_escape)

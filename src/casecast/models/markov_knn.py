@@ -1,0 +1,38 @@
+"""The higher-order Markov model that falls back on nearest neighbours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from casecast.log import EventLog
+from casecast.models.history import History
+from casecast.models.knn import Knn
+from casecast.models.markov import MAX_ORDER, Chain
+from casecast.models.settings import check_range
+from casecast.models.uplift import sequel_weights
+
+
+@dataclass
+class MarkovKnn(Knn):
+    """A chain of fixed order answers where it has seen the last activities often enough, and `knn` elsewhere."""
+
+    name = "markov-knn"
+    order: int = 5
+    support: int = 5
+    """How often the last `order` activities must have been seen."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range(self, "order", 1, MAX_ORDER)
+        check_range(self, "support", 1, 10_000)
+
+    def learn(self, history: History, seed: int) -> None:
+        super().learn(history, seed)
+        self.chain = Chain(history, sequel_weights(history, self.timing), self.order)
+
+    def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        chances, contexts = self.chain.chances(log, rows, escape=1.0), self.chain.contexts(log, rows)[-1]
+        unseen = (contexts < 0) | (self.chain.sequels.total(contexts) < self.support)
+        if unseen.any():
+            chances[unseen] = super().chances(log, rows[unseen])
+        return chances
