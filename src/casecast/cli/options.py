@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from casecast.durations import UNITS, parse_duration
 from casecast.errors import CasecastError, unknown
 from casecast.models import MODELS, make_model, model_class, settings_of
 
@@ -30,6 +31,7 @@ AsOf = Annotated[
 Out = Annotated[
     Path | None, Option("--out", metavar="FILE", help="Write the result to a .csv, .xlsx, .parquet or .json file.")
 ]
+Top = Annotated[int, Option("--top", min=1, metavar="N", help="How many to list.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, for programs.")]
 Report = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Write a page for people to read.")]
 Seed = Annotated[
@@ -52,6 +54,19 @@ Ignore = Annotated[list[str] | None, repeatable("--ignore", "COLUMN", "Do not le
 BalanceVariants = Annotated[
     bool, Option("--balance-variants", help="Give every variant the same weight.", rich_help_panel=LEARNING)
 ]
+Outcomes = Annotated[
+    list[str] | None,
+    repeatable("--outcome", "RULE", "Forecast the chance of this too, such as 'occurs Reject claim' or 'fraud = yes'."),
+]
+Deadline = Annotated[
+    str | None,
+    Option(
+        "--deadline",
+        metavar="30d|COLUMN",
+        help="A duration from each case's start, or a column of due dates. Adds p_late.",
+        rich_help_panel=ROWS,
+    ),
+]
 
 
 @dataclass
@@ -60,16 +75,21 @@ class Learning:
     ends_with: EndsWith = None
     use: Use = None
     ignore: Ignore = None
+    outcomes: Outcomes = None
     balance_variants: BalanceVariants = False
     settings: Annotated[list[str] | None, repeatable("--set", "NAME=VALUE", "A setting of the model.")] = None
     device: Annotated[
         str | None, Option(metavar="auto|cpu|cuda", help="Where a neural model trains.", rich_help_panel=LEARNING)
     ] = None
+    budget: Annotated[
+        str | None,
+        Option(metavar="TIME", help="How long --model auto may search, such as 90s or 5min.", rich_help_panel=LEARNING),
+    ] = None
     seed: Seed = 0
 
     def shared(self) -> dict[str, Any]:
         """The `Forecaster` settings other than the model."""
-        lists = {"ends_with": self.ends_with, "use": self.use, "ignore": self.ignore}
+        lists = {"ends_with": self.ends_with, "use": self.use, "ignore": self.ignore, "outcomes": self.outcomes}
         return {name: value or () for name, value in lists.items()} | {
             "balance_variants": self.balance_variants,
             "seed": self.seed,
@@ -83,12 +103,23 @@ class Learning:
         for setting in given.keys() - everything:
             raise unknown(f"{' or '.join(names)} setting", setting, sorted(everything))
         given |= {"device": self.device} if self.device else {}
+        if self.budget is not None:
+            if "budget" not in everything:
+                raise CasecastError("--budget limits the search of --model auto. Choose that model, or leave it out.")
+            given["budget"] = _seconds(self.budget)
         return [make_model(name, **{key: given[key] for key in given.keys() & known[name]}) for name in names]
 
     def forecaster(self, model: str) -> "Forecaster":
         from casecast.forecast.forecaster import Forecaster
 
         return Forecaster(self.models([model])[0], **self.shared())
+
+
+def _seconds(text: str) -> float:
+    seconds = parse_duration(f"{text}s" if text.strip().replace(".", "", 1).isdigit() else text) / UNITS["second"]
+    if not seconds:
+        raise CasecastError("--budget must be more than zero, such as 90s.")
+    return round(seconds, 3)
 
 
 def _setting(text: str) -> tuple[str, Any]:
@@ -104,6 +135,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 @dataclass
 class Rows:
+    deadline: Deadline = None
     all_cases: Annotated[bool, Option("--all-cases", help="A row for closed cases too.", rich_help_panel=ROWS)] = False
     every_event: Annotated[
         bool, Option("--every-event", help="A row after each event, as of that event.", rich_help_panel=ROWS)

@@ -12,6 +12,8 @@ from casecast.progress import note
 if TYPE_CHECKING:
     import polars as pl
 
+    from casecast.cli.source import Source
+    from casecast.forecast.caseload import Caseload
     from casecast.log import EventLog
 
 SHOWN = 25  # rows of a long table on a terminal
@@ -33,6 +35,16 @@ def check_table_out(out: Path | None, *inputs: str | Path) -> None:
     check_out(out, *inputs)
     if out is not None:
         check_table_path(out)
+
+
+def open_caseload(model: Path, log: str, source: "Source", as_of: str | None, out: Path | None) -> "Caseload":
+    """The log's cases as a saved model sees them."""
+    from casecast.forecast.forecaster import Forecaster
+
+    check_table_out(out, log, model)
+    forecaster = Forecaster.load(model)
+    events = source.read(log, like=forecaster.reading)
+    return forecaster.caseload(events, as_of=announce_as_of(events, as_of))
 
 
 def announce_as_of(log: "EventLog", as_of: str | None) -> datetime:

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from casecast.errors import CasecastError, unknown
+from casecast.evaluation import risks
+from casecast.forecast.deadlines import Deadline
 from casecast.forecast.forecaster import Forecaster, Moment
 from casecast.forecast.moment import settle_as_of
 from casecast.forecast.outlook import Outlook
@@ -39,6 +42,11 @@ class Evaluation:
         grouped = self.forecasts.group_by("model", "step", maintain_order=True).agg(**measures(self.forecasts.columns))
         return grouped.filter(pl.col("forecasts") > 0).sort("step", maintain_order=True)
 
+    @property
+    def calibration(self) -> pl.DataFrame:
+        """For each model and risk, in ten bands of chance: the mean `chance`, and the share that `happened`."""
+        return risks.calibration(self.forecasts)
+
     def __repr__(self) -> str:
         return repr(self.scores)
 
@@ -51,6 +59,7 @@ def evaluate(
     as_of: Moment = None,
     all_closed: bool = False,
     paths: bool = True,
+    deadline: str | timedelta | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Backtests the models, and the baseline beside them. `settings` are those of `Forecaster`.
@@ -70,6 +79,10 @@ def evaluate(
     history = History.of(log, settle_as_of(log, as_of), all_closed=all_closed or log.reading.untimed, endings=endings)
     note(str(endings))
     log, finished = history.log, history.finished >= 0.5
+    due = None if deadline is None else Deadline.of(deadline, log)
+    log = log if due is None else due.prepared(log)
+    for forecaster in forecasters.values():
+        forecaster.conditions(log)
     if split == "live":
         trials = splits.live(log)
     else:
@@ -81,20 +94,28 @@ def evaluate(
         for label, forecaster in forecasters.items():
             for number, trial in enumerate(trials, 1):
                 with muted():
-                    moment = trial.cut or trial.given.events["timestamp"].sort()[-1]
-                    fitted = forecaster.fresh().fit(trial.given, as_of=moment, all_closed=trial.cut is None)
-                    table = forecast_trial(fitted, trial, log, finished, paths=paths)
+                    fitted = _fitted(forecaster, trial)
+                    table = forecast_trial(fitted, trial, log, finished, paths=paths, deadline=due)
+                table = risks.with_truth(table, fitted, log, history, whole_cases=trial.cut is None)
                 tables.append(table.select(pl.lit(label).alias("model"), pl.lit(number).alias("trial"), pl.all()))
-                rows.append({"model": label} | scores(table))
+                rows.append({"model": label} | scores(table) | risks.scores(table))
                 advance(detail=label)
     means = (
         pl.DataFrame(rows, infer_schema_length=None)
         .group_by("model", maintain_order=True)
         .agg(pl.col("forecasts").sum(), pl.exclude("forecasts").cast(pl.Float64).mean())
     )
-    if not means["forecasts"].any():
+    if not means["forecasts"].sum():
         raise CasecastError("No case was open at the backtest's cuts, so there is nothing to score. Try --split folds.")
     return Evaluation(split, means if split == "live" else means.drop("open_f1"), pl.concat(tables, how="diagonal"))
+
+
+def _fitted(forecaster: Forecaster, trial: splits.Trial) -> Forecaster:
+    moment = trial.cut or trial.given.events["timestamp"].sort()[-1]
+    try:
+        return forecaster.fresh().fit(trial.given, as_of=moment, all_closed=trial.cut is None)
+    except CasecastError as error:
+        raise CasecastError(f"In the part of the log that the backtest learns from: {error}") from error
 
 
 def _labelled(
@@ -115,7 +136,13 @@ def _labelled(
 
 
 def forecast_trial(
-    forecaster: Forecaster, trial: splits.Trial, log: EventLog, finished: np.ndarray, *, paths: bool = False
+    forecaster: Forecaster,
+    trial: splits.Trial,
+    log: EventLog,
+    finished: np.ndarray,
+    *,
+    paths: bool = False,
+    deadline: Deadline | None = None,
 ) -> pl.DataFrame:
     """A fitted forecaster's marked forecasts on a trial. `log` shows what followed; `finished` is about its cases."""
     nexts = log.events.select(
@@ -128,7 +155,7 @@ def forecast_trial(
     def table(outlook: Outlook) -> pl.DataFrame:
         codes = following.to_numpy()[outlook.offset + outlook.rows]
         chance = outlook.belief.next[np.arange(len(codes)), np.minimum(codes, unseen - 1)] * (codes < unseen)
-        return forecaster.columns(outlook, paths=paths).with_columns(
+        return forecaster.columns(outlook, paths=paths, deadline=deadline).with_columns(
             true_probability=pl.Series(chance, dtype=pl.Float64)
         )
 

@@ -1,19 +1,30 @@
 """From a model's belief to the forecast columns, once for all models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from casecast.log import DAY, EventLog
+from casecast.log.eventlog import microseconds
 from casecast.models.base import Belief
 from casecast.models.curves import HIGH, LEVELS, LOW, MEDIAN, chance_closed
 from casecast.models.endings import Endings
 
 STATUSES = ["open", "stalled", "closed"]
+OPEN, STALLED, CLOSED = range(3)
 TIME_COLUMNS = r"^(timestamp|as_of|.*_days.*|next_at|finish_at)$"
-_FAR = 365_000.0  # days; no forecast lies further ahead, so that dates stay in range
+FAR = 365_000.0  # days; no forecast lies further ahead, so that dates stay in range
+
+
+def idle_days(log: EventLog, rows: np.ndarray, as_of: datetime | None) -> np.ndarray:
+    """The days from each of these events to `as_of`; none without that moment, or without timestamps."""
+    if as_of is None or log.reading.untimed:
+        return np.zeros(len(rows))
+    return (microseconds(as_of) - log.events["timestamp"].to_physical()[rows].to_numpy()) / DAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +32,8 @@ class Outlook:
     """What lies ahead of some prefixes. Times are days from each forecast's moment, if the case goes on."""
 
     log: EventLog
+    seen: EventLog
+    """The log as the model was given it: with the attributes that it learnt from."""
     rows: np.ndarray
     idle: np.ndarray
     belief: Belief
@@ -29,9 +42,16 @@ class Outlook:
     offset: int = 0
     """Where `log` begins in the log that it is a chunk of."""
 
+    def only(self, chosen: np.ndarray) -> Self:
+        """The outlook of the rows in a mask, without paths."""
+        belief = self.belief
+        kept = Belief(belief.next[chosen], belief.p_end[chosen], belief.wait[chosen], belief.after[chosen])
+        return replace(self, rows=self.rows[chosen], idle=self.idle[chosen], belief=kept)
+
     @cached_property
-    def _at_an_end(self) -> np.ndarray:
-        return self.endings.usual(self.log, self.rows)
+    def at_an_end(self) -> np.ndarray:
+        """Whether a case that stops here counts as finished."""
+        return self.endings.usual(self.seen, self.rows)
 
     @cached_property
     def _p_still(self) -> np.ndarray:
@@ -40,15 +60,15 @@ class Outlook:
 
     @property
     def p_closed(self) -> np.ndarray:
-        return self._at_an_end.astype(np.float64) if self.endings.ends_with else self._p_still
+        return self.at_an_end.astype(np.float64) if self.endings.ends_with else self._p_still
 
     @cached_property
     def status(self) -> np.ndarray:
         """Each row's place in `STATUSES`."""
         still = self._p_still >= 0.5
         if self.endings.ends_with:
-            return np.where(self._at_an_end, 2, still & (self.idle > 0))
-        return still * (1 + (self._at_an_end | (self.idle == 0)))
+            return np.where(self.at_an_end, 2, still & (self.idle > 0))
+        return still * (1 + (self.at_an_end | (self.idle == 0)))
 
     @cached_property
     def wait(self) -> np.ndarray:
@@ -58,7 +78,11 @@ class Outlook:
     @cached_property
     def remaining(self) -> np.ndarray:
         """The time to the last event, at `LEVELS`: the wait that is left, plus all the time after it."""
-        return np.minimum(self.belief.after.added_to(self.wait), _FAR)
+        return np.minimum(self.belief.remaining(self.wait, self.idle), FAR)
+
+    def outlasts(self, days: np.ndarray) -> np.ndarray:
+        """The chance that the time to the last event exceeds `days`, which has a row of values for each prefix."""
+        return sum(self.belief.after.at(days - wait[:, None]) for wait in self.wait.T) / len(LEVELS)
 
     @cached_property
     def likeliest(self) -> np.ndarray:
@@ -85,7 +109,7 @@ class Outlook:
 
         events = self.log.events.select("case", "activity", "timestamp")[self.rows]
         as_of = events["timestamp"] + days(self.idle)
-        wait, remaining = np.minimum(self.wait[:, MEDIAN], _FAR), self.remaining
+        wait, remaining = np.minimum(self.wait[:, MEDIAN], FAR), self.remaining
         return events.select(
             "case",
             pl.Series("step", self.log.step[self.rows], dtype=pl.Int64),

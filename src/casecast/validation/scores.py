@@ -6,15 +6,22 @@ import polars as pl
 from casecast.log import DAY, EventLog
 
 
+def rows_of(forecasts: pl.DataFrame, log: EventLog) -> np.ndarray:
+    """The event of `log` after which each forecast was made."""
+    cases = pl.DataFrame({"case": log.events["case"][log.first], "first": log.first})
+    first = forecasts.select("case").join(cases, on="case", how="left", maintain_order="left")["first"]
+    return (first + forecasts["step"] - 1).to_numpy()
+
+
 def with_truth(forecasts: pl.DataFrame, log: EventLog, finished: np.ndarray) -> pl.DataFrame:
     """Adds what the later `log` shows. `finished` says which of its cases ran to their end.
 
     `true_next`, `true_wait` and `true_closed` are null while unknown. `true_remaining` and `true_path` are filled
     where the case went on and finished. Times are days from the forecast's `as_of`.
     """
-    cases = pl.DataFrame({"case": log.events["case"][log.first], "number": np.arange(log.n_cases)})
-    number = forecasts.select("case").join(cases, on="case", how="left", maintain_order="left")["number"].to_numpy()
-    rows, last = log.first[number] + forecasts["step"].to_numpy() - 1, log.last[number]
+    rows = rows_of(forecasts, log)
+    number = log.case_of[rows]
+    last = log.last[number]
     following, going, done = np.minimum(rows + 1, last), pl.Series(rows < last), pl.Series(finished[number])
     activity, times = log.events["activity"], log.events["timestamp"].to_physical()
     truth = {
@@ -110,6 +117,32 @@ def measures(columns: list[str]) -> dict[str, pl.Expr]:
     if "path_similarity" in columns:
         scores["path_similarity"] = pl.col("path_similarity").mean()
     return scores
+
+
+def banded(chance: pl.Expr) -> pl.Expr:
+    """The tenth, from 0 to 9, in which a chance lies."""
+    return (chance * 10).floor().clip(0, 9).cast(pl.Int64)
+
+
+def chance_scores(chances: pl.Series, truths: pl.Series) -> dict[str, float | None]:
+    """AUC, Brier score and calibration error (the mean gap over ten bands) of chances, where the truth is known.
+
+    >>> chance_scores(pl.Series([0.0, 0.5, 0.5, 1.0]), pl.Series([False, False, True, True]))
+    {'auc': 0.875, 'brier': 0.125, 'calibration_error': 0.0}
+    """
+    rows = pl.DataFrame({"chance": chances, "truth": truths.cast(pl.Float64)}).drop_nulls()
+    chance, truth = pl.col("chance"), pl.col("truth")
+    positives = truth.sum()
+    return (
+        rows.select(
+            auc=((chance.rank() * truth).sum() - positives * (positives + 1) / 2)
+            / (positives * (pl.len() - positives)),
+            brier=(chance - truth).pow(2).mean(),
+            calibration_error=(chance - truth).mean().over(banded(chance)).abs().mean(),
+        )
+        .fill_nan(None)
+        .row(0, named=True)
+    )
 
 
 def scores(rows: pl.DataFrame) -> dict[str, float | None]:

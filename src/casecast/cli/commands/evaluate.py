@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from casecast.cli.options import AsOf, Learning, ModelNames, Out
+from casecast.cli.options import LEARNING, AsOf, Deadline, Learning, ModelNames, Out, repeatable
 from casecast.cli.output import announce_as_of, check_table_out, deliver, show
 from casecast.cli.source import LogArgument, Source
 from casecast.durations import in_words
@@ -33,12 +33,23 @@ SCORES = {
     "interval_score": ("  interval score", DURATION),
     "path_similarity": ("Remaining path: similarity", SHARE),
 }
+RISK_SCORES = {
+    "auc": ("{}: AUC", "{:.3f}".format),
+    "brier": ("  Brier score", "{:.3f}".format),
+    "calibration_error": ("  calibration error", "{:.3f}".format),
+    "warned": ("  warned beforehand", SHARE),
+    "lead_days": ("  median notice", DURATION),
+}
 
 
 def _show_scores(scores: "pl.DataFrame") -> None:
     import polars as pl
 
-    named = SCORES | {name: (name, "{:.3f}".format) for name in scores.columns[1:] if name not in SCORES}
+    named = dict(SCORES)
+    for name in scores.columns[1:]:
+        if name not in SCORES:
+            risk, _, score = name.rpartition(" ")
+            named[name] = RISK_SCORES[score][0].format(risk), RISK_SCORES[score][1]
     lines = [
         [title, *(None if value is None else worded(value) for value in scores[name])]
         for name, (title, worded) in named.items()
@@ -54,18 +65,27 @@ def evaluate(
     by_prefix: Annotated[bool, Option("--by-prefix", help="The scores by the number of events seen.")] = False,
     as_of: AsOf = None,
     out: Out = None,
+    deadline: Deadline = None,
     models: ModelNames = None,
+    encodings: Annotated[
+        list[str] | None, repeatable("--encoding", "NAME", "Compare this encoding, through the estimator model.")
+    ] = None,
+    ablate: Annotated[
+        bool, Option("--ablate", help="Compare boosted without each group of features.", rich_help_panel=LEARNING)
+    ] = False,
     learning: Learning,
     source: Source,
 ) -> None:
     """Backtest models on a log, beside a simple baseline."""
-    from casecast.evaluation import backtest
+    from casecast.evaluation import backtest, contenders
 
     check_table_out(out, log)
-    contenders, events = learning.models(models or ["boosted"]), source.read(log)
+    names = [*(models or []), *["boosted"] * ablate, *["estimator"] * bool(encodings)] or ["boosted"]
+    named = contenders.varied(learning.models(list(dict.fromkeys(names))), encodings=encodings or (), ablate=ablate)
+    events = source.read(log)
     moment = announce_as_of(events, as_of)
     result = backtest.evaluate(
-        events, contenders, split=split, as_of=moment, all_closed=learning.all_closed, **learning.shared()
+        events, named, split=split, deadline=deadline, as_of=moment, all_closed=learning.all_closed, **learning.shared()
     )
     if by_prefix:
         brief = ["model", "step", "forecasts", "accuracy", "remaining_mae", "coverage"]

@@ -1,0 +1,91 @@
+"""A log's cases at one moment, as a forecaster sees them: the ground for workload, reasons and unusual cases."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from casecast.errors import unknown
+from casecast.forecast import reasons, similar, surprise, workload
+from casecast.forecast.effects import Effects
+from casecast.forecast.outlook import CLOSED, Outlook, idle_days
+from casecast.log import EventLog
+
+if TYPE_CHECKING:
+    from casecast.forecast.forecaster import Forecaster
+
+Cases = str | Sequence[str] | None
+
+
+class Caseload:
+    """Made by `Forecaster.caseload`. Where a method takes `cases`, the default is those open or stalled.
+
+    >>> import casecast
+    >>> log = casecast.generate_log(300)
+    >>> caseload = casecast.Forecaster().fit(log).caseload(log)
+    >>> caseload.workload(per="week", periods=4).finishing.height
+    4
+    """
+
+    def __init__(self, forecaster: "Forecaster", log: EventLog, as_of: datetime) -> None:
+        self.forecaster, self.log, self.as_of = forecaster, log.until(as_of), as_of
+        self._effects = Effects(forecaster, self.log)
+
+    @cached_property
+    def _standing(self) -> tuple[np.ndarray, list[Outlook]]:
+        def work(outlook: Outlook) -> tuple[np.ndarray, Outlook]:
+            return outlook.status == CLOSED, outlook.only(outlook.status != CLOSED)
+
+        closed, outlooks = zip(*self.forecaster.over(self.log, self.as_of, work), strict=True)
+        return np.concatenate(closed), list(outlooks)
+
+    @property
+    def closed(self) -> np.ndarray:
+        """For each case of `log`, whether it is finished."""
+        return self._standing[0]
+
+    def numbers(self, cases: Cases) -> np.ndarray:
+        """The places of these cases in `log`."""
+        if cases is None:
+            return np.flatnonzero(~self.closed)
+        names = self.log.events["case"][self.log.first]
+        asked = pl.Series([cases] if isinstance(cases, str) else list(map(str, cases)), dtype=pl.String)
+        for name in asked.filter(~asked.is_in(names.implode())):
+            raise unknown("case", name, names.tail(2_000))
+        return np.flatnonzero(names.is_in(asked.implode()).to_numpy())
+
+    def remaining(self) -> pl.DataFrame:
+        """For each open or stalled `case`, its `remaining_days` at 25 equally likely levels: 2%, 6%, ... 98%."""
+        outlooks = self._standing[1]
+        return pl.DataFrame(
+            {
+                "case": self.log.events["case"][self.log.first[~self.closed]],
+                "remaining_days": np.vstack([outlook.remaining for outlook in outlooks]),
+            }
+        )
+
+    def workload(self, per: str = "week", periods: int = 8) -> workload.Workload:
+        """How many open cases finish in each coming hour, day, week or month, and which activities come next."""
+        return workload.workload(self._standing[1], self.log, self.closed, self.as_of, per, periods)
+
+    def drivers(self) -> pl.DataFrame:
+        """What moves each target most, beside the last activity: `target`, `driver`, `effect`, `unit`, `share`."""
+        return reasons.drivers(self._effects)
+
+    def reasons(self, cases: Cases = None, top: int = 3) -> pl.DataFrame:
+        """The facts that move each case's forecast most: `case`, `target`, `rank`, `fact`, `effect`, `unit`."""
+        numbers = self.numbers(cases)
+        chosen = self.log.cases(numbers if len(numbers) else slice(1))
+        table = reasons.reasons(self._effects, chosen, idle_days(chosen, chosen.last, self.as_of), top)
+        return table if len(numbers) else table.clear()
+
+    def similar(self, cases: Cases = None, top: int = 3) -> pl.DataFrame:
+        """Finished cases that were once like each case: `similar_case`, `ended_with`, and their times from there."""
+        return similar.similar(self._effects.reference, self.closed, self.numbers(cases), top)
+
+    def unusual(self, top: int | None = 20) -> pl.DataFrame:
+        """The cases with the most `surprise`, open or not, each with the `step` that caused it and the `reason`."""
+        return surprise.unusual(self.forecaster, self.log, self.as_of, top)

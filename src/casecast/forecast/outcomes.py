@@ -1,0 +1,145 @@
+"""Outcomes: the chance that a case will meet a condition, from trees of its own."""
+
+import numpy as np
+
+from casecast.encoding.default import default_features
+from casecast.errors import CasecastError
+from casecast.forecast.conditions import Condition
+from casecast.forecast.outlook import Outlook
+from casecast.log import EventLog
+from casecast.models.boosted.trees import Trees
+from casecast.models.curves import Curves, bin_of, hazards, survival_of, time_grid
+from casecast.models.history import History
+from casecast.progress import note, warn
+from casecast.storage import Stored
+
+MAX_ROWS = 150_000  # to learn from
+FOLDS, FEW_CASES = 5, 1_500  # with fewer cases, each fold in turn decides when to stop, and the trees are averaged
+SHRINK = 3  # imagined cases
+HEAVIEST = 10  # times that one case may count for those like it that are still undecided
+
+
+def decision_days(rule: Condition, log: EventLog) -> np.ndarray:
+    """For each case, the time of the event that decided the rule, or else of its latest event."""
+    undecided = np.bincount(log.case_of, np.isnan(rule.decided(log)), log.n_cases).astype(np.int64)
+    return log.days[np.minimum(log.first + undecided, log.last)]
+
+
+def _uncensored(days: np.ndarray, known: np.ndarray, watched: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    """The chance of being watched for the `days` that a decision took: Kaplan–Meier with censoring as the event.
+
+    Quick decisions are seen more often than slow ones, and dividing by this chance undoes that.
+    """
+    edges = time_grid(np.concatenate([days, watched]))
+    lost = np.bincount(bin_of(edges, watched), unknown, len(edges))
+    decided = np.bincount(bin_of(edges, days), known, len(edges))
+    curve = Curves(edges, survival_of(hazards(lost, decided))[None])
+    return np.where(days > 0, curve.at(days, np.zeros(len(days), dtype=np.int64)), 1)
+
+
+def _moments(history: History, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The rows at their own moment, and again after idle times like those of open cases, where they lasted so long."""
+    waits = history.wait[history.log.followed]
+    drawn = [random.choice(waits, len(rows))]
+    if waits.sum() > 0:
+        drawn.append(random.choice(waits, len(rows), p=waits / waits.sum()))
+    idle = np.concatenate([np.zeros(len(rows)), *(days * random.random(len(rows)) for days in drawn)])
+    again, rows = np.arange(len(idle)) >= len(rows), np.tile(rows, len(drawn) + 1)
+    kept = ~again | ((idle > 0) & (idle < history.wait[rows]))
+    return rows[kept], idle[kept]
+
+
+class Outcome(Stored):
+    """A classifier of one rule. The history holds the features, and `labelled` is its log with the label columns.
+
+    A `baseline` goes by the last activity alone.
+    """
+
+    def __init__(
+        self, rule: Condition, history: History, labelled: EventLog, seed: int = 0, *, baseline: bool = False
+    ) -> None:
+        self.rule, log, random = rule, history.log, np.random.default_rng(seed)
+        truth, certain = rule.truth(labelled), ~np.isnan(rule.decided(labelled)[log.last])
+        known = np.where(certain, 1, history.finished * (history.finished >= 0.05)) * ~np.isnan(truth)
+        if not (known >= 0.5).any():
+            raise CasecastError(
+                f"No case has a known outcome for {rule.text!r}: only finished cases count, and they need a label if "
+                "the rule names a column. Check --ends-with and --all-closed, or label some with `casecast label`."
+            )
+        count, positive = (known >= 0.5).sum(), int(np.nansum(truth[known >= 0.5]))
+        rough = min(positive, count - positive) < 10
+        said = f"{rule.text!r} holds in {positive:,} of the {count:,} cases whose outcome is known"
+        warn(f"{said}: expect rough chances.") if rough else note(f"{said}.")
+
+        # Without a label, what an ending means is plain, so the trees learn only what happens if the case goes on.
+        open_ = (1 - history.p_closed)[log.case_of]
+        going = np.ones(len(log)) if rule.columns else np.where(log.followed, 1, open_)
+        rows = np.flatnonzero(np.isnan(rule.decided(labelled)) & (going > 0))
+        rows, idle = _moments(history, rows, random)
+        case, since = log.case_of[rows], log.days[rows] + idle
+        seen = known[case] * (log.followed[rows] | bool(rule.columns))
+        days = np.maximum(decision_days(rule, labelled)[case] - since, 0)
+        chance = _uncensored(days, seen, history.now - since, open_[rows] * ~certain[case])
+        weights = seen / np.maximum(chance, 1 / HEAVIEST)
+
+        drawn = np.sort(random.permutation(np.flatnonzero(weights > 0))[:MAX_ROWS])
+        rows, idle, case, weights = rows[drawn], idle[drawn], case[drawn], weights[drawn]
+        target, cases = truth[case], len(np.unique(case))
+        self.activities, weights = history.activities, weights * len(weights) / max(weights.sum(), 1e-9)
+        rate = (target @ weights / max(len(rows), 1) * cases + 0.5) / (cases + 1)
+        # The trees correct the rate after each activity, which is drawn toward the overall one.
+        last, size, pull = history.codes[rows], len(self.activities) + 1, SHRINK * (len(rows) + 1) / (cases + 1)
+        rates = (np.bincount(last, target * weights, size) + pull * rate) / (np.bincount(last, weights, size) + pull)
+        self.starts = np.log(rates / (1 - rates))
+        self.features = default_features().fit(log)
+        self.trees = [Trees()]
+        if not baseline and cases >= FOLDS and 0 < target.sum() < len(target):
+            fold = np.zeros(log.n_cases, dtype=np.int64)
+            dealt = random.permutation(np.unique(case))
+            fold[dealt[np.argsort(truth[dealt], kind="stable")]] = np.arange(cases) % FOLDS
+            matrix = self.matrix(log, rows, idle)
+            self.trees = [
+                Trees.fit(
+                    matrix,
+                    target,
+                    weights,
+                    self.features.categorical,
+                    objective="binary",
+                    start=self.starts[last],
+                    held_out=fold[case] == number,
+                    rounds=200,
+                    learning_rate=0.1,
+                    seed=seed,
+                )
+                for number in range(FOLDS if cases < FEW_CASES else 1)
+            ]
+
+    @property
+    def name(self) -> str:
+        """Its column in a forecast."""
+        return f"p({self.rule})"
+
+    def matrix(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> np.ndarray:
+        """The features, and last the idle time."""
+        return np.column_stack([self.features.dense(log, rows), idle.astype(np.float32)])
+
+    def chances(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> np.ndarray:
+        """What the trees say, whether or not the rule is decided."""
+        matrix = self.matrix(log, rows, idle)
+        corrections = np.mean([trees.scores(matrix) for trees in self.trees], axis=0)
+        return 1 / (1 + np.exp(-self.starts[log.codes(self.activities)[rows]] - corrections))
+
+    def contributions(self, matrix: np.ndarray) -> np.ndarray:
+        """Each column's exact share of the log odds."""
+        return np.mean([trees.contributions(matrix) for trees in self.trees], axis=0)
+
+    def column(self, outlook: Outlook) -> np.ndarray:
+        """The chance for each row of an outlook: 0 or 1 where its events have decided the rule. No label is read."""
+        log, rows = outlook.seen, outlook.rows
+        chances = self.rule.decided(log)[rows]
+        asked = np.isnan(chances)
+        chances[asked] = self.chances(log, rows[asked], outlook.idle[asked])
+        if self.rule.columns:
+            return chances
+        at_the_end = self.rule.term.truth(log, np.ones(len(log), dtype=bool))[rows]
+        return chances + outlook.p_closed * (at_the_end - chances)
