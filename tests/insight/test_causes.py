@@ -13,7 +13,9 @@ def test_the_planted_threshold_is_found(claims):
     assert best["precision"] > 0.8
 
 
-@pytest.mark.parametrize("outcome", ["occurs Send back", "ends with Reject claim"])
+@pytest.mark.parametrize(
+    "outcome", ["occurs Send back", "ends with Reject claim", "starts with Submit claim and occurs Send back"]
+)
 def test_what_follows_or_replaces_an_activity_is_not_its_cause(outcome):
     assert causes(generate_log(2000), outcome).rules["rule"].to_list() == ["receipt is missing", "receipt is attached"]
 

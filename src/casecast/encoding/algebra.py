@@ -3,13 +3,14 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from casecast.encoding.grouped import Grouped, filtered
 from casecast.encoding.groups import ByCase, ByPrefix
-from casecast.encoding.parts import Bags, Column, Dimension, Filter, Group, Valuation
+from casecast.encoding.parts import Dimension, Filter, Group, Valuation
 from casecast.errors import CasecastError
 from casecast.log.eventlog import EventLog
 from casecast.storage import Stored
@@ -146,7 +147,7 @@ class Encoding(Union):
 
     def fit_parts(self, log: EventLog) -> list[str]:
         """Fits each part, and returns the names of the columns."""
-        seen = _filtered(log, self.filter.keeps(log))
+        seen = filtered(log, self.filter.keeps(log))
         self.dimension.fit(seen)
         self.group.fit(log)
         self.valuation.fit(seen, self.dimension)
@@ -156,10 +157,10 @@ class Encoding(Union):
         """Writes the matrix into `zeros`."""
         if not zeros.size:
             return
-        grouped = _Grouped(self, log, rows)
+        grouped = Grouped(self.filter, self.dimension, self.group, log, rows)
         if self.valuation.empty == 0 and 8 * grouped.events.mean() < self.width:
-            for groups, bags in grouped.filled_bags():
-                zeros[groups, bags.column.number] = self.valuation(bags)
+            for bags in grouped.filled_bags():
+                zeros[:, bags.column.number][bags.groups] = self.valuation(bags)
         else:
             columns = np.full(zeros.shape[::-1], self.valuation.empty, dtype=np.float32)
             for bags in grouped.all_bags():
@@ -173,53 +174,13 @@ class Encoding(Union):
         if self.valuation.empty != 0 or not self.width * len(rows):
             self.fill(matrix := np.zeros((len(rows), self.width), dtype=np.float32), log, rows)
             return csc_matrix(matrix)
+        numbers = np.arange(len(rows), dtype=np.int32)
         cells = [(np.empty(0, np.int32), np.empty(0, np.float32))] * self.width
-        for groups, bags in _Grouped(self, log, rows).filled_bags():
-            cells[bags.column.number] = groups.astype(np.int32), self.valuation(bags).astype(np.float32)
+        for bags in Grouped(self.filter, self.dimension, self.group, log, rows).filled_bags():
+            cells[bags.column.number] = numbers[bags.groups], self.valuation(bags).astype(np.float32)
         indices, values = zip(*cells, strict=True)
         pointers = np.cumsum([0, *map(len, indices)])
         return csc_matrix((np.concatenate(values), np.concatenate(indices), pointers), shape=(len(rows), self.width))
-
-
-class _Grouped:
-    """A log after the filter, the dimension and the group: bags of values, one column at a time."""
-
-    def __init__(self, encoding: Encoding, log: EventLog, rows: np.ndarray) -> None:
-        kept = encoding.filter.keeps(log)
-        self.seen, self.dimension, self.now = _filtered(log, kept), encoding.dimension, log.days[rows]
-        self.start, self.stop, self.order = encoding.group.spans(log, rows, kept)
-        self.events = self.stop - self.start
-
-    def _columns(self) -> Iterator[tuple[Column, np.ndarray]]:
-        """Each column that has values, with its events' places in the order that the groups run through."""
-        place = None if self.order is None else np.argsort(self.order)
-        for column in (column for column in self.dimension.columns(self.seen) if len(column.rows)):
-            if place is None:
-                yield column, column.rows
-            else:
-                order = np.argsort(place[column.rows])
-                yield Column(column.number, rows := column.rows[order], column.values[order]), place[rows]
-
-    def all_bags(self) -> Iterator[Bags]:
-        """A bag for every group."""
-        for column, places in self._columns():
-            before = _ranks(places, len(self.seen))
-            yield Bags(column, before.take(self.start), before.take(self.stop), self.events, self.now, self.seen.days)
-
-    def filled_bags(self) -> Iterator[tuple[np.ndarray, Bags]]:
-        """Only the bags that hold something, with the numbers of their groups."""
-        order = np.argsort(self.start + self.stop, kind="stable")
-        started, stopped = (np.bincount(ends, minlength=len(self.seen)).cumsum() for ends in (self.start, self.stop))
-        single = self.events.max() <= 1
-        for column, places in self._columns():
-            # A value is its column's latest in a run of the ordered groups: from the first to reach it, to the first
-            # that has left it behind or reaches the next.
-            reach = stopped[places]
-            run = (np.minimum(np.append(reach[1:], len(order)), started[places]) - reach).clip(0)
-            latest = np.repeat(np.arange(len(places)), run)
-            groups = order[np.arange(len(latest)) + (reach - run.cumsum() + run)[latest]]
-            first = latest if single else places.searchsorted(self.start[groups])
-            yield groups, Bags(column, first, latest + 1, self.events[groups], self.now[groups], self.seen.days)
 
 
 def filled(matrix: Any, value: float = 0.0) -> Any:
@@ -227,16 +188,3 @@ def filled(matrix: Any, value: float = 0.0) -> Any:
     cells = matrix if isinstance(matrix, np.ndarray) else matrix.data
     cells[np.isnan(cells)] = value
     return matrix
-
-
-def _filtered(log: EventLog, kept: np.ndarray | None) -> EventLog:
-    return log if kept is None else log.with_events(log.events.filter(kept))
-
-
-def _ranks(places: np.ndarray, events: int) -> np.ndarray:
-    """For each position from 0 to `events`, how many of `places` lie before it."""
-    ranks = np.arange(len(places) + 1)
-    if len(places) == events:
-        return ranks
-    edges = np.concatenate(([-1], places, [events]))
-    return ranks.repeat(edges[1:] - edges[:-1])

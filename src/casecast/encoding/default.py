@@ -6,11 +6,11 @@ from casecast.encoding.algebra import Encoding, Union
 from casecast.encoding.attributes import Codes, Dates, Numbers
 from casecast.encoding.dimensions import Activities, ActivityCode, Timing
 from casecast.encoding.groups import Back, ByPrefix
-from casecast.encoding.parts import Filter
+from casecast.encoding.parts import Dimension, Filter, Group, Valuation
 from casecast.encoding.valuations import Count, DaysSince, DaysUntil, Latest
 from casecast.errors import unknown
 
-_FEATURES = {
+_FEATURES: dict[str, list[tuple[Dimension, Group, Valuation]]] = {
     "last": [(ActivityCode(), Back(steps), Latest()) for steps in range(4)],
     "counts": [(Activities(limit=24), ByPrefix(), Count())],
     "since": [(Activities(limit=12), ByPrefix(), DaysSince())],

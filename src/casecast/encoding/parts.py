@@ -5,12 +5,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from casecast.log.eventlog import EventLog
 from casecast.storage import Stored
+
+if TYPE_CHECKING:
+    from casecast.encoding.grouped import Grouped
 
 
 class Column(NamedTuple):
@@ -38,12 +41,24 @@ class Bags:
     column: Column
     start: np.ndarray
     stop: np.ndarray
-    events: np.ndarray
-    """How many events each group has, with or without a value."""
-    now: np.ndarray
-    """The time of each group's row, in days."""
-    days: np.ndarray
-    """The time of every event of the filtered log."""
+    groups: np.ndarray | slice
+    """Which of the `grouped` log's groups the bags belong to."""
+    grouped: "Grouped"
+
+    @property
+    def events(self) -> np.ndarray:
+        """How many events each group has, with or without a value."""
+        return self.grouped.events[self.groups]
+
+    @property
+    def now(self) -> np.ndarray:
+        """The time of each group's row, in days."""
+        return self.grouped.now[self.groups]
+
+    @property
+    def days(self) -> np.ndarray:
+        """The time of each of the column's events."""
+        return self.grouped.seen.days[self.column.rows]
 
     @cached_property
     def size(self) -> np.ndarray:

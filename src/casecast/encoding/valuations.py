@@ -136,7 +136,7 @@ class DaysSince(Valuation):
     title = "days since {}"
 
     def __call__(self, bags: Bags) -> np.ndarray:
-        return bags.now - bags.latest(bags.days[bags.column.rows])
+        return bags.now - bags.latest(bags.days)
 
     def describe(self, subject: str, value: float, shown: str) -> str:
         if math.isnan(value):

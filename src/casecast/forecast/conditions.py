@@ -127,7 +127,7 @@ class Label(Term):
         return series.dtype in (pl.String, pl.Categorical, pl.Enum) and self.comparison in ("=", "==", "!=")
 
     def _compared(self, series: pl.Series, time_zone: str) -> np.ndarray:
-        compare = COMPARISONS[self.comparison]
+        compare, limit = COMPARISONS[self.comparison], np.nan
         if self._is_text(series):
             return compare(series.cast(pl.String), self.value).cast(pl.Float64).to_numpy()
         if series.dtype in (pl.Datetime, pl.Date):

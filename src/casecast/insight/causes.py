@@ -123,11 +123,12 @@ def causes(
     weights = variant_weights(log) if balance_variants else np.ones(log.n_cases)
     random = np.random.default_rng(seed)
     held = np.zeros(len(truth), dtype=bool)
-    for kind in np.flatnonzero(truth), np.flatnonzero(~truth):
-        held[random.permutation(kind)[: round(HELD_OUT * len(kind))]] = True
+    for alike in np.flatnonzero(truth), np.flatnonzero(~truth):
+        held[random.permutation(alike)[: round(HELD_OUT * len(alike))]] = True
 
     encoding, facts = _facts(log, condition)
     most = min(MOST_CASES, MOST_CELLS // facts.shape[1])
+    # A large log is thinned in proportion to the weights, and what is kept stands for what is not.
     learnt = np.flatnonzero(~held & (random.random(len(held)) < weights * most / len(held)))
     tree = _tree(facts[learnt], truth[learnt], np.maximum(weights[learnt], len(held) / most), depth, seed)
     leaves, rates = tree.apply(facts), tree.predict_proba(facts[held])[:, -1]
@@ -165,11 +166,13 @@ def _facts(log: EventLog, condition: Condition) -> tuple[Union, np.ndarray]:
         (Numbers(), ByCase(), Latest()),
         (CurrentValues(limit=20), ByCase(Back(0)), Present()),
     )
-    before = _Before(condition.activities)
+    # An activity that starts every case has nothing before it, and tells nothing.
+    named = [name for name in condition.activities if log.codes([name])[log.first].any()]
+    before = _Before(named)
     before.learn(log)
-    encoding = Union([Encoding(before if condition.activities else Filter(), *part) for part in parts]).fit(log)
+    encoding = Union([Encoding(before if named else Filter(), *part) for part in parts]).fit(log)
     if not encoding.names:
-        raise CasecastError(f"Nothing in the log comes before {condition.activities[0]!r}, so nothing can explain it.")
+        raise CasecastError(f"Nothing in the log comes before {named[0]!r}, so nothing can explain it.")
     return encoding, encoding.dense(log)
 
 

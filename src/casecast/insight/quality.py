@@ -51,6 +51,6 @@ def quality_findings(log: EventLog, screening: Screening) -> list[str]:
     for names in [names for names in spellings.values() if len(names) > 1][:3]:
         found.append(f"{' and '.join(map(repr, names))} may be one activity, spelt in several ways.")
     if screening.hindsight:
-        names = ", ".join(map(repr, screening.hindsight))
-        found.append(f"Probably written after the fact, and so not learnt from: {names}.")
+        late = ", ".join(map(repr, screening.hindsight))
+        found.append(f"Probably written after the fact, and so not learnt from: {late}.")
     return found or ["Nothing doubtful was found."]

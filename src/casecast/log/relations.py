@@ -74,19 +74,23 @@ class Relations:
             self._together(pairs.select(a="source", b="target"))
             .group_by("a", "b")
             .agg(
-                ahead=pl.col("cases").filter(pl.col("first") < pl.col("first_b")).sum(),
-                behind=pl.col("cases").filter(pl.col("first") > pl.col("first_b")).sum(),
+                ahead=(pl.col("cases") * (pl.col("first") < pl.col("first_b"))).sum(),
+                behind=(pl.col("cases") * (pl.col("first") > pl.col("first_b"))).sum(),
             )
             .filter(_both_common(pl.col("ahead"), pl.col("behind")))
+            .collect(engine="streaming")
         )
         return pairs.select(
             a="source", b="target", a_then_b=count, b_then_a=back, parallelism=1 - (count - back).abs() / (count + back)
         ).join(firsts, on=["a", "b"], how="semi", maintain_order="left")
 
-    def _together(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """A row for each of `pairs` in each variant that has both its activities."""
-        return pairs.join(self._occurrences, left_on="a", right_on="activity").join(
-            self._occurrences.drop("cases"), left_on=["variant", "b"], right_on=["variant", "activity"], suffix="_b"
+    def _together(self, pairs: pl.DataFrame) -> pl.LazyFrame:
+        """A row for each of `pairs` in each variant that has both its activities: too many to hold, so stream it."""
+        occurrences = self._occurrences.lazy()
+        return (
+            occurrences.join(pairs.lazy().with_columns(activity="a"), on="activity")
+            .drop("activity")
+            .join(occurrences.drop("cases"), left_on=["variant", "b"], right_on=["variant", "activity"], suffix="_b")
         )
 
     @cached_property
@@ -114,7 +118,7 @@ class Relations:
         )
         both = self._together(pairs.select("a", "b").unique()).group_by("a", "b").agg(both=pl.col("cases").sum())
         return (
-            pairs.join(both, on=["a", "b"], how="left")
+            pairs.join(both.collect(engine="streaming"), on=["a", "b"], how="left")
             .sort([pl.min_horizontal("a_count", "b_count"), "after", "a", "b"], descending=[True, False, False, False])
             .select("after", "a", "b", "a_count", "b_count", pl.col("both").fill_null(0))
         )
@@ -143,9 +147,10 @@ class Relations:
         having = self._occurrences.select("variant", own="activity", has=True)
         optionality = (
             self._together(places)
-            .join(having, on=["variant", "own"], how="left")
+            .join(having.lazy(), on=["variant", "own"], how="left")
             .group_by(activity="own")
-            .agg(optionality=pl.col("cases").filter(pl.col("has").is_null()).sum() / pl.col("cases").sum())
+            .agg(optionality=(pl.col("cases") * pl.col("has").is_null()).sum() / pl.col("cases").sum())
+            .collect(engine="streaming")
         )
         return (
             self.events.group_by("activity")

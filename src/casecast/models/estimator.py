@@ -14,6 +14,7 @@ from casecast.models.curves import Curves, bin_of, hazards, survival_of, tail_ha
 from casecast.models.flow import FlowModel
 from casecast.models.foreign import Foreign
 from casecast.models.history import History
+from casecast.models.last_activity import event_weights
 from casecast.models.timing import SHRINK
 from casecast.storage import Stored
 
@@ -30,9 +31,7 @@ def _classifier(name: str) -> Any:
     from sklearn.tree import DecisionTreeClassifier
 
     known = {
-        "forest": RandomForestClassifier(
-            60, min_samples_leaf=5, max_features=0.3, max_leaf_nodes=1000, max_samples=0.5
-        ),
+        "forest": RandomForestClassifier(60, min_samples_leaf=5, max_features=0.3, max_leaf_nodes=1000),
         "tree": DecisionTreeClassifier(min_samples_leaf=20),
         "logistic": make_pipeline(MaxAbsScaler(), LogisticRegression(max_iter=500)),
         "boosting": HistGradientBoostingClassifier(max_iter=50, l2_regularization=1, early_stopping=False),
@@ -47,7 +46,7 @@ def _regressor(name: str) -> Any:
     from sklearn.linear_model import Ridge
 
     known = {
-        "forest": RandomForestRegressor(60, min_samples_leaf=5, max_features=0.3, max_leaf_nodes=1000, max_samples=0.5),
+        "forest": RandomForestRegressor(60, min_samples_leaf=5, max_features=0.3, max_leaf_nodes=1000),
         "linear": Ridge(),
         "boosting": HistGradientBoostingRegressor(),
     }
@@ -168,7 +167,7 @@ class Estimator(FlowModel):
             raise CasecastError(f"The encoding {self.encoding!r} finds nothing to encode in this log. Choose another.")
         # A sample of the cases would thin out the load that an encoding across cases measures.
         history = history if self.across_cases else history.sample(self.events, seed)
-        size, weights = len(self.activities) + 1, _weights(history)
+        size, weights = len(self.activities) + 1, event_weights(history, self.timing)
         self.prior = (np.bincount(history.next, weights, size) + 0.5) / (weights.sum() + size / 2)
         self.classifier = self.confusion = None
         if len(np.unique(history.next[weights > 0.5])) > 1:
@@ -182,9 +181,11 @@ class Estimator(FlowModel):
     def _confusion(self, classifier: Any, history: History, seed: int) -> np.ndarray:
         """For a classifier without chances: what truly came next in later cases, for each of its answers."""
         (earlier, later), size = history.split(), len(self.prior)
-        learner = Learner(classifier, self.features, earlier.log, earlier.next, _weights(earlier), seed)
+        learner = Learner(
+            classifier, self.features, earlier.log, earlier.next, event_weights(earlier, self.timing), seed
+        )
         answers = learner.answers("predict", self.features, later.log, np.arange(len(later.log)))
-        counts = tally(answers, later.next, _weights(later), (size, size)) + np.eye(size) + self.prior
+        counts = tally(answers, later.next, event_weights(later, self.timing), (size, size)) + np.eye(size) + self.prior
         return counts / counts.sum(axis=1, keepdims=True)
 
     def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
@@ -211,11 +212,6 @@ class Estimator(FlowModel):
 
     def restore(self, state: dict[str, Any]) -> None:
         super().restore(state | {name: value.estimator for name, value in state.items() if type(value) is Foreign})
-
-
-def _weights(history: History) -> np.ndarray:
-    """An open case's latest event is no example of an end."""
-    return history.weights[history.log.case_of] * np.where(history.log.followed, 1, history.ends)
 
 
 def _template(given: Any, named: Any, kind: str) -> Any:
