@@ -132,3 +132,11 @@ def test_the_known_hindsight_of_public_logs_is_found(shared, name, hindsight, ho
 def test_a_variant_is_found_while_nearly_all_cases_are_still_running():
     log = with_column(generate_log(600, days=3, finished=True), HINDSIGHT["variant index"])
     assert screen_attributes(cut(log, 0.6)).hindsight == ["x"]
+
+
+@pytest.mark.parametrize("name", ["helpdesk.xes.gz", "helpdesk.csv.gz"])
+def test_a_disco_export_teaches_the_same_as_without_its_variant_columns(shared, name):
+    log = read_log(shared / "logs" / name)
+    honest = log.with_attributes([name for name in log.attributes if "variant" not in name.lower()])
+    for share in (0.5, 0.8):
+        assert screen_attributes(cut(log, share)).kept == screen_attributes(cut(honest, share)).kept

@@ -226,3 +226,28 @@ def test_typed_columns_are_normalised():
         {"case": [1.0, 1.0], "activity": [3, 4], "timestamp": [datetime(2024, 1, 2), datetime(2024, 1, 1)]}
     ).with_columns(kind=pl.lit("x", pl.Categorical), cost=pl.Series([float("nan"), 2], dtype=pl.Float32), tags=[1, 2])
     assert read_log(frame).events.row(0) == ("1", "4", datetime(2024, 1, 1, tzinfo=UTC), "x", 2.0, "[1, 2]")
+
+
+def test_activities_that_look_alike_are_one_or_are_pointed_out(caplog):
+    names = ["Prüfung A", "Pru\u0308fung\u00a0A", "prüfung a"]
+    log = read("case,activity,timestamp\n" + "".join(f"A,{name},2024-01-01\n" for name in names))
+    assert log.activities == ["Prüfung A", "prüfung a"]
+    assert "differ only in capitals" in caplog.text
+
+
+def test_line_numbers_count_titles_and_empty_lines(caplog):
+    read(f"Report\n\ncase,activity,timestamp\n{ROWS}\n\nB,Pay\n")
+    assert "line 11." in caplog.text
+
+
+def test_an_export_that_lacks_a_remembered_milestone_is_refused():
+    with pytest.raises(CasecastError, match="'Resolved', which this log lacks"):
+        read("Ticket,Created,Assigned\n1,2024-01-01,\n", like=read(TICKETS).reading)
+
+
+def test_milestones_may_be_unix_times_or_placeholders():
+    assert traces(read("id,created_at,solved_at\n1,1710428700,1710528700\n2,1710428900,0\n")) == {
+        "1": ["created_at", "solved_at"],
+        "2": ["created_at"],
+    }
+    assert len(read("Beleg;Angelegt;Bezahlt\n1;13.01.2024;00.00.0000\n2;14.01.2024;01.02.2024\n")) == 3

@@ -31,6 +31,11 @@ def settle_columns(frame: pl.DataFrame, given: Reading, like: Reading) -> Readin
         )
     if not milestones and not as_events and like.activity is None:
         milestones = tuple(name for name in like.milestones if name in columns.names)
+        if milestones and (lacking := [name for name in like.milestones if name not in milestones]):
+            raise CasecastError(
+                f"The model learnt from the dates in {', '.join(map(repr, lacking))}, which this log lacks. "
+                "Export them too, or name the dates to read with --milestone."
+            )
     for known in ({role: getattr(like, role) for role in CORE}, {role: role for role in CORE}):
         for role, name in known.items():
             if role not in roles and name in columns.names and name not in roles.values():
@@ -61,13 +66,9 @@ def settle_columns(frame: pl.DataFrame, given: Reading, like: Reading) -> Readin
     if like.timestamp == settled.timestamp:
         start, clock = (name if name in columns.free else None for name in (like.start, like.clock))
         return replace(settled, start=start, clock=clock)
-    return replace(
-        settled, start=columns.start(roles["case"], roles["timestamp"]), clock=columns.clock(roles["timestamp"])
-    )
-
-
-def _is_timely(header: str) -> bool:
-    return any(headers.rank(header, role) is not None for role in ("timestamp", "start", "end"))
+    if clock := columns.clock(roles["timestamp"]):
+        return replace(settled, clock=clock)  # a start would be a bare date, and give wrong durations
+    return replace(settled, start=columns.start(roles["case"], roles["timestamp"]))
 
 
 class _Columns:
@@ -81,7 +82,7 @@ class _Columns:
 
     @cached_property
     def dated(self) -> list[str]:
-        return [name for name in self.names if holds_times(self.whole[name], numbers=_is_timely(name))]
+        return [name for name in self.names if holds_times(self.whole[name], numbers=headers.is_timely(name))]
 
     def find(self, name: str) -> str:
         alike = [known for known in self.names if known.casefold() == name.strip().casefold()]
@@ -118,7 +119,7 @@ class _Columns:
 
     def by_header(self, role: str) -> str | None:
         among = [name for name in self.free if self.whole[name].count()]
-        best = self.best_named(role, among)
+        best = self.best_named(role, among) or self.best_named(role, self.free)
         if len(best) == 1 and (headers.rank(best[0], role) or 0) <= 1:
             return best[0]
         # A column called ID or Event may well number the rows.
@@ -161,7 +162,7 @@ class _Columns:
         spans = groups.agg(span=pl.col("at").max() - pl.col("at").min(), size=pl.len())
         least = spans["size"] - 1  # the span of rows that are adjacent in time
         by_chance = least / (spans["size"] + 1) * (self.frame.height + 1)  # and of rows drawn at random
-        return spans.height > 1 and (spans["span"] - least).sum() < 0.6 * (by_chance - least).sum()
+        return spans.height > 1 and (spans["span"] - least).sum() < (0.6 * (by_chance - least)).sum()
 
     def milestones(self, case: str | None) -> tuple[str, ...]:
         """The date columns, if the table has several and one row per case."""
@@ -170,7 +171,8 @@ class _Columns:
         dated = [name for name in self.dated if not headers.is_no_event(name)]
         if len(dated) < 2 or rank in (0, 1):
             return ()
-        if rank is not None and rank < headers.STATE_RANK and all(map(_is_timely, dated)):
+        paired = self.best_named("start", dated) and self.best_named("end", dated)
+        if rank is not None and rank < headers.STATE_RANK and paired:
             return ()  # tasks with a start and an end
         # Rows of one name that differ in their dates are events; copies of a ticket are not.
         names = [case] if case else self.best_named("case", self.free)

@@ -32,6 +32,7 @@ def to_events(table: Table, reading: Reading, like: Reading) -> tuple[pl.DataFra
     """The events in file order, and the reading with what the values settled."""
     used = {reading.case, reading.activity, reading.timestamp, reading.clock, reading.start, reading.lifecycle}
     attributes = [name for name in table.frame.columns if name not in used and name not in reading.milestones]
+    written: pl.Series | None
     if reading.milestones:
         table, activity, written = _unfolded(table, reading)
     else:
@@ -103,6 +104,7 @@ def _is_missing(written: pl.Series) -> pl.Series:
 
 def _activities(table: Table, reading: Reading, like: Reading) -> tuple[Table, pl.Series, Reading]:
     activity = values.as_text(table.frame[str(reading.activity)])
+    activity = activity if table.typed else values.tidied(activity)
     if not reading.lifecycle:
         if reading.completions_only:
             note("The log has no lifecycle transitions, so every event counts as a completion.")

@@ -15,7 +15,8 @@ _SUBJECT = _any(
     """ticket issue incident order request claim application patient invoice process workflow job session document
     purchaseorder salesorder workorder loan complaint encounter visit admission auftrags? antrags? bestell(?:ung)?
     rechnungs? akte aktenzeichen beleg prozess pedido solicitud expediente incidencia incidente paciente factura
-    proceso dossier commande demande facture aanvraag melding bestelling factuur chamado processo protocolo solicitacao"""
+    proceso dossier commande demande facture aanvraag melding bestelling factuur chamado processo protocolo
+    solicitacao"""
 )
 _ACTIVITY = _any("activity aktivitat aktivitaet actividad activite activiteit atividade actividade")
 _EVENT = _any(
@@ -51,7 +52,11 @@ ROLES = {
         f"{_ID}{_ACTIVITY}|{_ACTIVITY}{_ID}|{_EVENT}code",
         f"(?:new|to|neuer|nuevo|nouveau|nieuwe|novo)?{_STATE}{_NAME}?",
     ],
-    "timestamp": ["timetimestamp", f"(?:{_EVENT}|{_ACTIVITY})?{_TIME}{{1,3}}(?:{_EVENT}|{_ACTIVITY})?"],
+    "timestamp": [
+        "timetimestamp",
+        f"{_EVENT}?(?:timestamp|datetime|zeitstempel|horodatage|tijdstempel)",
+        f"(?:{_EVENT}|{_ACTIVITY})?{_TIME}{{1,3}}(?:{_EVENT}|{_ACTIVITY})?",
+    ],
     "start": [f"(?:{_EVENT}|{_ACTIVITY})?{_TIME}{{0,2}}{_START}{_TIME}{{0,3}}"],
     "end": [f"(?:{_EVENT}|{_ACTIVITY})?{_TIME}{{0,2}}{_END}{_TIME}{{0,3}}"],
     "lifecycle": ["lifecycle(?:transition|state)?", "transition|eventtype"],
@@ -68,7 +73,7 @@ _ACTOR = re.compile(
     r"\b(?:resource|user|username|agent|owner|assignee|employee|worker|operator|team|group|role|by|ressource|benutzer"
     r"|\w*bearbeiter|mitarbeiter|recurso|usuario|utilisateur|gebruiker|medewerker|responsable|responsavel)\b"
 )
-_CODE = re.compile(rf"\b(?:{_ID}|zip|postcode|plz)$|^(?:id|codigo|code)\b")
+_CODE = re.compile(rf"\b(?!n$)(?:{_ID}|zip|postcode|plz)$|^(?:id|codigo|code)\b")
 
 
 @lru_cache(maxsize=4096)
@@ -91,6 +96,12 @@ def rank(header: str, role: str) -> int | None:
 
 def has_role(header: str) -> bool:
     return any(rank(header, role) is not None for role in ROLES)
+
+
+def is_timely(header: str) -> bool:
+    """Whether a header promises moments, so that large numbers in its column can be Unix times."""
+    named = any(rank(header, role) is not None for role in ("timestamp", "start", "end"))
+    return named or words(header).rpartition(" ")[2] in ("at", "ts", "timestamp", "date", "datum", "epoch")
 
 
 def is_no_event(header: str) -> bool:

@@ -91,4 +91,4 @@ def parse_moment(moment: str | datetime | date, time_zone: str) -> datetime:
         raise CasecastError(f"{text!r} does not show whether the day or the month comes first. {mend}") from error
     if not (holds_times(column) or len(text) >= 8) or instants.has_nulls() or strays(instants).any():
         raise CasecastError(f"{text!r} is not a date. {mend}")
-    return instants.item()  # type: ignore[no-any-return]
+    return instants.item()

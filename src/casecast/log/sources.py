@@ -137,7 +137,7 @@ def _from_stream(stream: Any, size: int, name: str, given: Reading, like: Readin
         from casecast.log.xes import read_xes
 
         return read_xes(stream, name)
-    if head.startswith(b"%PDF") or re.search(rb"[\x01-\x08]", head) and not head.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if re.match(rb"%PDF|(?!\xff\xfe|\xfe\xff).*[\x01-\x08]", head, re.DOTALL):  # only UTF-16 text has such bytes
         raise CasecastError(f"{name} is not in a format for logs: {FORMATS}.")
     from casecast.log.delimited import as_utf8, read_delimited
 

@@ -13,6 +13,7 @@ from casecast.log.zones import fitting_zone, localised
 
 NAIVE, UTC = pl.Datetime("us"), pl.Datetime("us", "UTC")
 MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "-", "--", "?", r"\n"]  # in lower case
+MISSING += ["0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"]
 CLOCK = (
     r"(?<hour>[0-9]{1,2})(?:[:.h](?<minute>[0-9]{2})(?:[:.](?<second>[0-9]{2})(?:[.,:](?<fraction>[0-9]+))?)?)"
     r"\s*(?:(?<half>[ap])\.?\s?m\.?|uhr|h)?"
@@ -194,8 +195,8 @@ def _irregular(text: pl.Series, zone: str | None, order: str | None, hint: str |
         return pl.col(name).cast(pl.Int64).fill_null(0)
 
     half, hour = pl.col("half"), number("hour")
-    hour = pl.when(half.is_null() | ((hour > 12) & (half == "p"))).then(hour).when(hour <= 12)
-    hour = hour.then(number("hour") % 12 + (half == "p") * 12)
+    on_dial = pl.when(hour <= 12).then(hour % 12 + (half == "p") * 12)
+    hour = pl.when(half.is_null() | ((hour > 12) & (half == "p"))).then(hour).otherwise(on_dial)
     seconds = hour * 3600 + number("minute") * 60 + number("second")
     fraction = pl.col("fraction").str.slice(0, 6).str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
     day = pl.col("date").replace_strict(list(days), pl.Series(list(days.values()), dtype=pl.Date), default=None)

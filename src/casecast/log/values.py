@@ -34,6 +34,17 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String)
 
 
+def tidied(activity: pl.Series) -> pl.Series:
+    """Activities that look the same made the same: no-break spaces and accents can be stored in several ways."""
+    distinct = activity.drop_nulls().unique().sort()
+    tidy = distinct.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ").str.replace_all("[\u200b\ufeff]", "")
+    names = tidy.unique(maintain_order=True)
+    if len(twins := names.filter(names.str.to_lowercase().is_duplicated())):
+        pair = twins.filter(twins.str.to_lowercase() == twins.str.to_lowercase()[0])
+        warn(f"{pair[0]!r} and {pair[1]!r} differ only in capitals, and count as two activities.")
+    return activity if tidy.equals(distinct) else activity.replace(distinct, tidy)
+
+
 def normalised(column: pl.Series, zone: str) -> pl.Series:
     """A typed column as Int64, Float64, Boolean, Datetime or String. A duration is a number of days."""
     kind = column.dtype
@@ -92,7 +103,7 @@ def _known(text: pl.Series) -> pl.Series:
 
 def _bare(text: pl.Series) -> pl.Series:
     """Numbers without currency, spaces or apostrophes, and with their minus in front."""
-    text = text.str.replace_all(_DRESS, "").str.strip_chars().str.replace("−", "-", literal=True)
+    text = text.str.normalize("NFKC").str.replace_all(_DRESS, "").str.strip_chars().str.replace("−", "-", literal=True)
     text = text.str.replace_all(r"[\s'’]([0-9]{3})", "$1")
     return text.str.replace(r"^\((.+)\)$|^([^-]+)-$", "-$1$2")
 
@@ -118,7 +129,7 @@ def _numbers(column: pl.Series) -> tuple[pl.Series, list[str]]:
     if number.count() == column.count() and (probe.str.contains(r"\.") & ~probe.str.contains(_GROUPED)).any():
         return number, ["."]
     bare = _bare(_known(column))
-    marks = _marks(bare, spare=bare.count() // 100)
+    marks = _marks(bare, spare=(bare.count() + 80) // 100)
     if not marks or not bare.count():
         return column, []
     if len(marks) == 2 and bare.str.contains(_GROUPED).any():

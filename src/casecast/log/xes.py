@@ -1,5 +1,6 @@
 """A streaming reader of XES (IEEE 1849). It holds the values, never the XML text or its tree."""
 
+from array import array
 from typing import IO, Any
 from xml.parsers import expat
 
@@ -64,7 +65,7 @@ def read_xes(stream: IO[bytes], name: str) -> Table:
     """A row per event. A trace's attributes are named `case:KEY`; what is nested in an attribute is passed over."""
     events, traces = _Records(name), _Records(name)
     trace_of: list[int] = []
-    lines: list[int] = []
+    lines = array("q")
     renamed: dict[str, str] = {}
     parser = expat.ParserCreate()
     # Depth is `opened - len(closed)`: as the end handler, a list's own append runs no Python code.
