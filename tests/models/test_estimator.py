@@ -26,7 +26,7 @@ LATER = generate_log(150, seed=1, finished=True)
         Estimator(LinearSVC(), "last-n"),
         Estimator(KNeighborsClassifier(15, algorithm="brute"), "word2vec"),
         Estimator(GaussianNB(var_smoothing=0.01), "last-n:n=20"),
-        Estimator("tree", "last-n+inter-case", regressor=Ridge()),
+        Estimator("tree", "last-n+inter-case", regressor="linear"),
     ],
     ids=["forest", "pipeline", "no chances", "no weights", "no sparse input", "across cases"],
 )

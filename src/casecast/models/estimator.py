@@ -44,10 +44,12 @@ def _classifier(name: str) -> Any:
 def _regressor(name: str) -> Any:
     from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
     from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import MaxAbsScaler
 
     known = {
         "forest": RandomForestRegressor(60, min_samples_leaf=5, max_features=0.3, max_leaf_nodes=1000),
-        "linear": Ridge(),
+        "linear": make_pipeline(MaxAbsScaler(), Ridge()),
         "boosting": HistGradientBoostingRegressor(),
     }
     if name not in known:
