@@ -11,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from casecast import CasecastError, read_log, write_log
+from casecast.log.moments import default_as_of
 from casecast.log.write import check_table_path, csv_text, write_table
 
 TEXTS = ["=1+1", "'=quoted", "-x", "@cmd", "{=A1}", 'R&D <"a">,\nü', "https://example.org"]
@@ -101,3 +102,12 @@ def test_convert_takes_the_reading_flags_and_never_overwrites_its_input(run, tmp
     assert run("convert", log, out, *flags, "--time-format", "day-first").code == 0
     assert out.read_text() == "case,activity,timestamp\n1,a,2024-02-01T09:00:00+01:00\n"
     assert "the log itself" in run("convert", out, out).err
+
+
+def test_times_in_the_repeated_hour_keep_their_instants_in_parquet(tmp_path):
+    times = ["2024-10-27T02:40:00+02:00", "2024-10-27T02:10:00+01:00"]
+    write_log(
+        read_log(pl.DataFrame({"case": "A", "activity": "a", "timestamp": times})), path := tmp_path / "a.parquet"
+    )
+    assert pl.read_parquet(path)["timestamp"].to_list() == [datetime.fromisoformat(time) for time in times]
+    assert default_as_of(read_log(path)).isoformat() == times[1]

@@ -5,17 +5,14 @@ that a case carries from its first event and something that happened later.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from casecast.log.eventlog import DAY, EventLog
-from casecast.log.variants import prefix_ids
+from casecast.log.eventlog import EventLog
+from casecast.log.fates import MIN_CASES, CaseValue, Fates, agreement, as_numbers, equal, rank_correlation, twin_share
 
-MIN_CASES = 20  # fewer show nothing
 EXACT = 0.9  # of a share or an agreement beyond chance
-_ACTIVITIES = 60  # the most frequent, which are looked at one by one
 
 
 def giveaways(log: EventLog, names: Sequence[str]) -> dict[str, str]:
@@ -24,8 +21,8 @@ def giveaways(log: EventLog, names: Sequence[str]) -> dict[str, str]:
         return {}
     names = [name for name in names if log.events[name].count() >= MIN_CASES / 2]
     fixed = [name for name in names if _is_fixed(log, log.events[name])]
-    cases = _Cases(log, [name for name in names if name not in fixed])
-    columns = {name: _Value(log.events[name].gather(log.first), log.events[name].count()) for name in fixed}
+    cases = Fates(log, [name for name in names if name not in fixed])
+    columns = {name: CaseValue(log.events[name].gather(log.first), log.events[name].count()) for name in fixed}
     found = {name: why for name in names if name not in fixed and (why := _looks_ahead(cases, log.events[name]))}
     found |= {name: why for name, value in columns.items() if (why := next(_evidence(cases, value), None))}
     sources = sorted((columns[name] for name in found if name in columns), key=lambda value: -value.blank.var())[:20]
@@ -35,141 +32,13 @@ def giveaways(log: EventLog, names: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def rank_correlation(a: np.ndarray, b: np.ndarray) -> float:
-    """Spearman's, over the pairs without NaN; 0 if they are too few to tell."""
-    known = ~(np.isnan(a) | np.isnan(b))
-    a, b = a[known], b[known]
-    if len(a) < MIN_CASES or a.min() == a.max() or b.min() == b.max():
-        return 0.0
-    return float(np.corrcoef(pl.Series(a).rank().to_numpy(), pl.Series(b).rank().to_numpy())[0, 1])
-
-
-def _codes(values: pl.Series) -> np.ndarray:
-    """A small number for each distinct value; 0 for none."""
-    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
-
-
-def _numbers(column: pl.Series) -> np.ndarray:
-    """Numbers as they are, and times in days since 1970."""
-    return column.to_physical().cast(pl.Float64).to_numpy() / (DAY if column.dtype == pl.Datetime else 1)
-
-
-def _same(given: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """For each item, the share of the others with its `given` that have its `target` too. NaN if there are none."""
-    _, pair, alike = np.unique(given * (target.max(initial=0) + 1) + target, return_inverse=True, return_counts=True)
-    others = np.bincount(given)[given] - 1
-    return (alike[pair] - 1) / np.where(others, others, np.nan)
-
-
-def _agreement(given: np.ndarray, target: np.ndarray, share: float = 0.25) -> float:
-    """How far two cases that share `given` share `target` too: 0 is as by chance, 1 always (Cohen's kappa).
-
-    It is 0 unless `share` of the cases have such a twin: a few copies of a case prove nothing.
-    """
-    paired = np.bincount(given)[given] > 1
-    commonest = np.bincount(target[paired]).max(initial=0)
-    if paired.sum() < max(MIN_CASES / 2, share * len(given)) or paired.sum() - commonest < 4:
-        return 0.0
-    chance = np.sum((np.bincount(target[paired]) / paired.sum()) ** 2)
-    return float((_same(given, target)[paired].mean() - chance) / (1 - chance))
-
-
 def _is_fixed(log: EventLog, column: pl.Series) -> bool:
     """Whether a case has its value from its first event on."""
     changed = (column.is_not_null() & column.ne_missing(column.gather(log.first[log.case_of]))).to_numpy()
     return len(np.unique(log.case_of[changed])) <= 0.01 * log.n_cases and column.gather(log.first).count() > 0
 
 
-class _Value:
-    """An attribute's value for each case."""
-
-    def __init__(self, series: pl.Series, rows: int) -> None:
-        self.series, self.codes = series, _codes(series)
-        self.counts = np.bincount(self.codes)
-        self.repeated = rows > 1.2 * series.count()  # copied onto every row, not recorded by the first event
-        self.numbers = _numbers(series) if series.dtype.is_numeric() or series.dtype == pl.Datetime else None
-        self.blank = self.codes == 0
-        self.kinds = self.codes
-        """The codes, but for an amount only whether it is missing, negative, zero or positive."""
-        if self.numbers is not None and len(self.counts) > 10:
-            self.kinds = np.nan_to_num(np.sign(self.numbers) + 2).astype(np.int64)
-            # Many zeros are sums of nothing yet. A few are void requests, which rightly go nowhere.
-            self.blank |= (self.kinds == 2) & (np.mean(self.kinds == 2) > 0.07)
-
-
-class _Cases:
-    """What became of each case."""
-
-    def __init__(self, log: EventLog, changing: list[str]) -> None:
-        self.log, self.changing = log, changing
-        self.activity = log.codes().astype(np.int64)
-        self.ending, self.began, self.ended = self.activity[log.last], log.days[log.first], log.days[log.last]
-        self.waits = np.where(log.followed, np.diff(log.days, append=0), np.nan)
-        # An attribute may tell kinds of case apart that their first event does too; so compare cases of one kind.
-        openings = self.activity[log.first]
-        usual = openings == np.bincount(openings).argmax()
-        self.alike = usual if usual.sum() >= max(MIN_CASES, log.n_cases / 5) else np.ones_like(usual)
-        # Cases still running when the log was cut would blur every match, so they are also looked at without those.
-        quiet = log.days.max() - self.ended
-        longest = np.quantile(np.maximum.reduceat(np.nan_to_num(self.waits), log.first), 0.98)
-        self.settled = self.alike & (quiet >= min(longest, np.quantile(quiet[self.alike], 0.6)))
-        oldest = self.settled & (np.cumsum(self.alike) <= max(2 * MIN_CASES, self.alike.sum() / 5))
-        self.views = [view for view in (self.settled, self.alike, oldest) if view.sum() >= MIN_CASES]
-
-    @cached_property
-    def prefix(self) -> np.ndarray:
-        return prefix_ids(self.log).astype(np.int64)
-
-    @cached_property
-    def choices(self) -> tuple[np.ndarray, np.ndarray]:
-        """Rows after which like cases went different ways, and for each the share of them that went its way."""
-        rows = np.flatnonzero(self.log.followed & (self.log.step <= 15) & self.alike[self.log.case_of])
-        same = _same(self.prefix[rows], self.activity[rows + 1])
-        chosen = np.flatnonzero(same < 1)
-        chosen = chosen[:: len(chosen) // 5_000 + 1]
-        return rows[chosen], same[chosen]
-
-    @cached_property
-    def counts(self) -> np.ndarray:
-        """Cases by frequent activities: how often each happened after the first event."""
-        later = (self.log.step > 1) & (self.activity < _ACTIVITIES)
-        cells = self.log.case_of[later].astype(np.int64) * _ACTIVITIES + self.activity[later]
-        counts = np.bincount(cells, minlength=self.log.n_cases * _ACTIVITIES).reshape(-1, _ACTIVITIES)
-        return counts[:, : len(self.log.activities)]
-
-    @cached_property
-    def unfinished(self) -> np.ndarray:
-        """Whether a case stands at an activity after which most cases went on."""
-        goes_on = np.bincount(self.activity, self.log.followed) / np.bincount(self.activity)
-        return goes_on[self.ending] > 0.5
-
-    @cached_property
-    def texts(self) -> list[tuple[pl.Series, np.ndarray]]:
-        """For each column that describes events: its distinct texts in lower case, and each event's place in them."""
-        columns = [self.log.events[name] for name in ["activity", *self.changing[:30]]]
-        distinct = [(column, column.unique()) for column in columns if column.dtype == pl.String]
-        return [
-            (texts.str.to_lowercase(), column.replace_strict(texts, pl.int_range(len(texts), eager=True)).to_numpy())
-            for column, texts in distinct
-            if len(texts) <= 1_000
-        ]
-
-    @cached_property
-    def closing(self) -> list[tuple[str, pl.Series, pl.Series, np.ndarray]]:
-        """What an export may repeat on every row: in words, at the first event, at the last, and where they differ."""
-        events, found = self.log.events, []
-        for name in ["activity", *self.changing[:30]]:
-            column, first = events[name], events[name].gather(self.log.first)
-            if column.dtype == pl.String or column.dtype.is_numeric():
-                found.append((f"last {name!r}".replace("'activity'", "activity"), first, column.gather(self.log.last)))
-            if column.dtype.is_numeric():
-                total = np.add.reduceat(np.nan_to_num(_numbers(column)), self.log.first)
-                found.append((f"total of {name!r}", first, pl.Series(total)))
-        differing = [(*entry, ~_equal(*entry[1:]) & entry[2].is_not_null().to_numpy()) for entry in found]
-        return [entry for entry in differing if entry[3].sum() >= MIN_CASES / 2]
-
-
-def _evidence(cases: _Cases, value: _Value) -> Iterator[str]:
+def _evidence(cases: Fates, value: CaseValue) -> Iterator[str]:
     if value.series.dtype == pl.Datetime:
         yield from _dates(cases, value)
     else:
@@ -182,19 +51,19 @@ def _evidence(cases: _Cases, value: _Value) -> Iterator[str]:
         yield from _not_yet(cases, value)
 
 
-def _pins(cases: _Cases, value: _Value) -> Iterator[str]:
+def _pins(cases: Fates, value: CaseValue) -> Iterator[str]:
     for view in cases.views:
         codes = value.codes[view]
         variant, length = cases.prefix[cases.log.last][view], cases.log.lengths[view]
         # With two paths, a flag that decides the one branch of a strict process would match as well.
         if (np.bincount(variant) > 1).sum() >= 3:
-            one_to_one = _agreement(variant, codes, 0) > EXACT
-            if _agreement(codes, variant, 0 if one_to_one else 0.25) > EXACT:
+            one_to_one = agreement(variant, codes, 0) > EXACT
+            if agreement(codes, variant, 0 if one_to_one else 0.25) > EXACT:
                 yield "its value tells the case's whole path"
-        if (np.bincount(length) > 1).sum() >= 3 and _agreement(codes, length) > EXACT:
+        if (np.bincount(length) > 1).sum() >= 3 and agreement(codes, length) > EXACT:
             yield "its value tells how many events the case will have"
         ending = cases.ending[view]
-        if _agreement(codes, ending) > EXACT or (len(value.counts) <= 30 and _agreement(ending, codes) > EXACT):
+        if agreement(codes, ending) > EXACT or (len(value.counts) <= 30 and agreement(ending, codes) > EXACT):
             yield "its value tells how the case ends"
     if len(value.counts) <= 30:
         for view in cases.views:
@@ -205,34 +74,28 @@ def _pins(cases: _Cases, value: _Value) -> Iterator[str]:
                 yield "its value tells which cases had not finished when the log was exported"
 
 
-def _foretells(cases: _Cases, value: _Value) -> Iterator[str]:
+def _foretells(cases: Fates, value: CaseValue) -> Iterator[str]:
     """A variant shows even where most cases are still running: no choice is left open once it is known."""
     rows, without = cases.choices
     if len(value.counts) < 5 or len(rows) < MIN_CASES:
         return
     pairs = cases.prefix[rows] * len(value.counts) + value.codes[cases.log.case_of[rows]]
-    same = _same(np.unique(pairs, return_inverse=True)[1], cases.activity[rows + 1])
+    same = twin_share(np.unique(pairs, return_inverse=True)[1], cases.activity[rows + 1])
     paired = ~np.isnan(same)
     doubt = np.bincount(cases.prefix[rows][paired], 1 - without[paired])  # at each branching
     if paired.mean() > 0.25 and (doubt >= 3).sum() >= 3 and np.sum(1 - same[paired]) < (1 - EXACT) * doubt.sum():
         yield "its value tells the case's whole path"
 
 
-def _equal(a: pl.Series, b: pl.Series) -> np.ndarray:
-    if a.dtype == pl.String:
-        return (a == b).fill_null(False).to_numpy()
-    return np.isclose(_numbers(a), _numbers(b), rtol=1e-4, atol=0.006)  # to the cent
-
-
-def _totals(cases: _Cases, value: _Value) -> Iterator[str]:
+def _totals(cases: Fates, value: CaseValue) -> Iterator[str]:
     series, settled = value.series, cases.settled & (value.codes > 0)
     for what, first, last, differs in cases.closing:
         if last.dtype == series.dtype or (last.dtype.is_numeric() and series.dtype.is_numeric()):
             changed = settled & differs
-            as_last = value.codes[changed & _equal(series, last)]
+            as_last = value.codes[changed & equal(series, last)]
             if len(as_last) < max(MIN_CASES / 2, 0.5 * changed.sum()) or as_last.min() == as_last.max():
                 continue
-            if len(as_last) >= 10 * _equal(series, first)[changed].sum():
+            if len(as_last) >= 10 * equal(series, first)[changed].sum():
                 yield f"it repeats the case's {what}"
     duration = (cases.ended - cases.began)[settled]
     if value.numbers is not None and settled.sum() >= MIN_CASES:
@@ -253,7 +116,7 @@ def _totals(cases: _Cases, value: _Value) -> Iterator[str]:
             yield "its value tells how long the case takes in all"
 
 
-def _dates(cases: _Cases, value: _Value) -> Iterator[str]:
+def _dates(cases: Fates, value: CaseValue) -> Iterator[str]:
     assert value.numbers is not None
     log, known = cases.log, cases.settled & ~value.blank
     ahead = value.numbers - cases.began
@@ -275,7 +138,7 @@ def _dates(cases: _Cases, value: _Value) -> Iterator[str]:
         yield "it is the date of a later event"
 
 
-def _filled_later(cases: _Cases, value: _Value) -> Iterator[str]:
+def _filled_later(cases: Fates, value: CaseValue) -> Iterator[str]:
     if not value.blank.any():
         return
     for view in cases.views:
@@ -289,7 +152,7 @@ def _filled_later(cases: _Cases, value: _Value) -> Iterator[str]:
             yield f"it is filled only in cases that go on to {cases.log.activities[surprise.argmax()]!r}"
 
 
-def _not_yet(cases: _Cases, value: _Value) -> Iterator[str]:
+def _not_yet(cases: Fates, value: CaseValue) -> Iterator[str]:
     """The newest cases have not got far, so a column that is filled in later is at its default for them."""
     kinds = value.kinds[cases.alike]
     newest, older = kinds[-max(10, len(kinds) // 50) :], kinds[: len(kinds) * 3 // 4]
@@ -304,7 +167,7 @@ def _not_yet(cases: _Cases, value: _Value) -> Iterator[str]:
         yield "all the newest cases have one value, which older cases have left behind"
 
 
-def _last_stage(cases: _Cases, value: _Value) -> Iterator[str]:
+def _last_stage(cases: Fates, value: CaseValue) -> Iterator[str]:
     """A status in words: cases pass events that mention several of its values, and it names the last of them."""
     if value.series.dtype != pl.String or not 3 <= len(value.counts) <= 60:
         return
@@ -324,7 +187,7 @@ def _last_stage(cases: _Cases, value: _Value) -> Iterator[str]:
                 yield "it names the last stage that the case will reach"
 
 
-def _follows(cases: _Cases, value: _Value, source: _Value) -> bool:
+def _follows(cases: Fates, value: CaseValue, source: CaseValue) -> bool:
     """Whether an attribute is stuck at its default wherever a hindsight column is blank."""
     blank, codes = source.blank[cases.alike], value.kinds[cases.alike]
     if not value.repeated or not MIN_CASES <= blank.sum() <= len(blank) / 2:
@@ -334,7 +197,7 @@ def _follows(cases: _Cases, value: _Value, source: _Value) -> bool:
     return bool(0.1 < barred < 0.9 and np.sort(there)[-2:].sum() > 0.98)
 
 
-def _looks_ahead(cases: _Cases, column: pl.Series) -> str | None:
+def _looks_ahead(cases: Fates, column: pl.Series) -> str | None:
     """For an attribute that changes within cases: whether it was computed from later events."""
     log = cases.log
     rows = np.flatnonzero(log.followed & cases.settled[log.case_of])
@@ -342,12 +205,12 @@ def _looks_ahead(cases: _Cases, column: pl.Series) -> str | None:
     if len(rows) < MIN_CASES:
         return None
     if column.dtype == pl.String:
-        coming = _equal(column.gather(rows), log.events["activity"].gather(rows + 1))
+        coming = equal(column.gather(rows), log.events["activity"].gather(rows + 1))
         moved = cases.activity[rows] != cases.activity[rows + 1]
         return "it names the next activity" if moved.any() and coming[moved].mean() > EXACT else None
     if column.dtype != pl.Datetime and not column.dtype.is_numeric():
         return None
-    numbers = _numbers(column.gather(rows)) - (log.days[rows] if column.dtype == pl.Datetime else 0)
+    numbers = as_numbers(column.gather(rows)) - (log.days[rows] if column.dtype == pl.Datetime else 0)
     if len(np.unique(numbers)) <= 5:
         return None
     futures = {

@@ -9,7 +9,8 @@ import polars as pl
 from casecast.errors import CasecastError, unknown
 from casecast.log import headers
 from casecast.log.eventlog import EventLog
-from casecast.log.giveaways import MIN_CASES, giveaways, rank_correlation
+from casecast.log.fates import MIN_CASES, rank_correlation
+from casecast.log.giveaways import giveaways
 from casecast.storage import Stored
 
 _CASES, _EVENTS = 4_000, 60_000  # about the most that are looked at

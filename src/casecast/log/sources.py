@@ -17,6 +17,7 @@ from casecast.errors import CasecastError
 from casecast.log import unpack
 from casecast.log.reading import Reading
 from casecast.log.table import Table, distinct_names, stacked, trimmed
+from casecast.log.zones import ZONE_KEY
 from casecast.progress import note
 
 FORMATS = "casecast reads CSV, XES, Excel, Parquet, JSON Lines, SQLite and PostgreSQL"
@@ -122,8 +123,7 @@ def _from_stream(stream: Any, size: int, name: str, given: Reading, like: Readin
         if head.startswith(magic):
             return _from_stream(unpack.limited(opener(stream), size, name), size, name, given, like, layer + 1)
     if head.startswith(b"PAR1"):
-        with _parsing(name, "Parquet"):
-            return open_table(pl.read_parquet(stream.read() if layer else stream), given, like, None)
+        return open_table(_from_parquet(io.BytesIO(stream.read()) if layer else stream, name), given, like, None)
     if head.startswith(b"PK\x03\x04"):
         return _from_zip(stream.read(), size, name, given, like, layer)
     if head.startswith(b"\xd0\xcf\x11\xe0"):
@@ -143,6 +143,15 @@ def _from_stream(stream: Any, size: int, name: str, given: Reading, like: Readin
 
     data = as_utf8(stream.read(), name, given.charset, like.charset)
     return _from_json(data, name) if re.match(rb"\{|\[\s*\{", start) else read_delimited(data, name)
+
+
+def _from_parquet(stream: Any, name: str) -> pl.DataFrame:
+    with _parsing(name, "Parquet"):
+        frame = pl.read_parquet(stream)
+        stream.seek(0)
+        if zone := pl.read_parquet_metadata(stream).get(ZONE_KEY):
+            return frame.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(zone))
+        return frame
 
 
 def _from_zip(data: bytes, size: int, name: str, given: Reading, like: Reading, layer: int) -> Table:

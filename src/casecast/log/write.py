@@ -14,6 +14,7 @@ import polars as pl
 from casecast.errors import CasecastError
 from casecast.files import replacing
 from casecast.log.eventlog import EventLog
+from casecast.log.zones import ZONE_KEY
 
 Writer = Callable[[pl.DataFrame, IO[bytes]], object]
 
@@ -107,9 +108,16 @@ def _csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
         file.write(_for_csv(frame.slice(start, 500_000)).write_csv(include_header=not start).encode())
 
 
-def _parquet(frame: pl.DataFrame, file: IO[bytes]) -> None:
-    frame.write_parquet(buffer := io.BytesIO())  # polars would report a full disk as an error of its own
+def _parquet(frame: pl.DataFrame, file: IO[bytes], metadata: dict[str, str] | None = None) -> None:
+    frame.write_parquet(buffer := io.BytesIO(), metadata=metadata)  # polars has an error of its own for a full disk
     file.write(buffer.getbuffer())
+
+
+def _parquet_log(events: pl.DataFrame, file: IO[bytes]) -> None:
+    """In UTC, with the local zone beside it: Python miscompares local times in the hour that clocks repeat."""
+    zone = getattr(events.schema.get("timestamp"), "time_zone", None) or "UTC"
+    in_utc = events.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone("UTC"))
+    _parquet(in_utc, file, {ZONE_KEY: zone})
 
 
 def _json(frame: pl.DataFrame, file: IO[bytes]) -> None:
@@ -156,5 +164,5 @@ def _xes(frame: pl.DataFrame, file: IO[bytes]) -> None:
     file.writelines(part.encode() for part in xes_text(frame))
 
 
-_LOG_WRITERS: dict[str, Writer] = {".csv": _csv, ".parquet": _parquet, ".xes": _xes}
+_LOG_WRITERS: dict[str, Writer] = {".csv": _csv, ".parquet": _parquet_log, ".xes": _xes}
 _TABLE_WRITERS: dict[str, Writer] = {".csv": _csv, ".xlsx": _excel, ".parquet": _parquet, ".json": _json}

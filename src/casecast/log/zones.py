@@ -8,6 +8,8 @@ import polars as pl
 
 from casecast.errors import CasecastError, unknown
 
+ZONE_KEY = "casecast:time_zone"  # in a Parquet file's metadata
+
 # One zone for each widespread set of clock rules. Where several fit a log, the first is taken.
 _COMMON = """UTC Europe/Berlin Europe/London Europe/Athens America/New_York America/Chicago America/Denver
 America/Los_Angeles America/Sao_Paulo Europe/Moscow Asia/Dubai Asia/Karachi Asia/Kolkata Asia/Dhaka Asia/Bangkok
