@@ -88,6 +88,12 @@ def test_the_worklist_is_filtered_and_paged(loaded):
     assert "Did you mean 'department'" in loaded.get("/worklist?keep=departmnt").json()["detail"]
 
 
+def test_a_deadline_puts_the_riskiest_case_first(loaded):
+    first, *_, last = loaded.get("/worklist?deadline=14d").json()["cases"]
+    assert first["p_late"] > last["p_late"]
+    assert loaded.get(f"/cases/{last['case']}?deadline=14d").json()["p_late"] == pytest.approx(last["p_late"])
+
+
 def test_an_empty_service_says_what_it_waits_for(client):
     assert client.get("/health").json()["status"] == "waiting for a model"
     assert client.get("/worklist").status_code == client.post("/models/renew").status_code == 409
@@ -98,8 +104,15 @@ def test_an_empty_service_says_what_it_waits_for(client):
 def test_a_log_is_uploaded_as_the_body_and_never_names_a_file(client, claims, tmp_path):
     write_log(claims, path := tmp_path / "claims.xes")
     assert client.post("/log", content=str(path)).status_code == 422
-    assert client.post("/log", content=path.read_bytes()).json() == {"stored": len(claims), "duplicates": 0}
-    assert client.post("/log", content=path.read_bytes()).json()["stored"] == 0
+    assert client.post("/log", content=path.read_bytes()).json()["stored"] == len(claims)
+    assert client.post("/log", content=path.read_bytes()).json()["duplicates"] == len(claims)
+
+
+def test_the_sender_of_a_log_is_told_of_rows_that_were_left_out(client):
+    rows = ["case,activity,timestamp", *(f"{case},Open,2024-03-01" for case in range(9)), "9,,2024-03-01"]
+    answer = client.post("/log", content="\n".join(rows)).json()
+    assert answer["stored"] == 9
+    assert "line 11" in answer["warnings"][0]
 
 
 @pytest.mark.parametrize("body", [b"", b"{", b"[" * 100_000, b'{"case": "\\ud800"}', b"\xff\xfe", b"5", b"[{}]"])

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from threading import Event
 
+import polars as pl
 import pytest
 from databases import database, records  # noqa: F401
 
@@ -108,9 +109,9 @@ def test_a_model_is_renewed_in_the_background_and_swapped_without_dropping_a_req
             jobs = [pool.submit(ask_until_renewed) for _ in range(3)]
             client.post("/events", json=records(later)).raise_for_status()
         assert all((job.result()[0], job.result()[-1]) == (1, 2) for job in jobs)
-        assert "Check claim" in client.get("/drift").json()["changes"][0]["description"]
-        assert client.get("/models").json()["models"][0]["reason"] == "drift"
+        assert client.get("/models").json()["renewals"][0]["verdict"].startswith("Renewed")
         assert not client.post("/models/renew").json()["promoted"]
+        assert "Check claim" in client.get("/drift").json()["changes"][0]["description"]
         assert client.post("/models/rollback").json() == {"serving": 1}
         assert client.get("/cases/Claim 1").json()["model"] == 1
 

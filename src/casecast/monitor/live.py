@@ -1,7 +1,6 @@
 """The monitor: it stores events, forecasts from them, and keeps its model up to date."""
 
 import time
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from threading import Event, RLock
@@ -12,6 +11,7 @@ import polars as pl
 
 from casecast import storage
 from casecast.errors import CasecastError
+from casecast.forecast.deadlines import Deadline
 from casecast.forecast.forecaster import Forecaster
 from casecast.insight.drift import Change, DriftWatch
 from casecast.insight.drift.stream import EPOCH
@@ -125,7 +125,9 @@ class Monitor:
         now = _datetime(state.latest) if self.replay and state.latest is not None else datetime.now(UTC)
         return now.astimezone(ZoneInfo(state.time_zone))
 
-    def forecast(self, case: str, *, as_of: str | datetime | None = None, paths: bool = False) -> dict[str, Any]:
+    def forecast(
+        self, case: str, *, as_of: str | datetime | None = None, paths: bool = False, deadline: str | None = None
+    ) -> dict[str, Any]:
         """One case's forecast columns, and the version of the `model` that made them."""
         if (found := self.store.case(case)) is None:
             raise UnknownCase(f"There is no case {case!r}.")
@@ -137,21 +139,16 @@ class Monitor:
         if not (seen := int((times <= moment).sum())):
             raise UnknownCase(f"Case {case!r} had not begun by {_datetime(moment):%Y-%m-%d %H:%M} UTC.")
         log = log.with_events(log.events[:seen])
+        due = None if deadline is None else Deadline.of(deadline, log)
+        log = due.prepared(log) if due else log
         outlook = served.forecaster.outlook(log, log.last, (moment - times[seen - 1 : seen]) / DAY)
-        return served.forecaster.columns(outlook, paths=paths).row(0, named=True) | {"model": served.version}
+        row = served.forecaster.columns(outlook, paths=paths, deadline=due).row(0, named=True)
+        return row | {"model": served.version}
 
-    def worklist(
-        self,
-        *,
-        as_of: str | datetime | None = None,
-        all_cases: bool = False,
-        keep: Sequence[str] = (),
-        paths: bool = False,
-    ) -> pl.DataFrame:
-        """What `Forecaster.predict` says about the stored events."""
-        forecaster, log, moment = self.served().forecaster, self.log(), self.moment(as_of)
+    def worklist(self, *, as_of: str | datetime | None = None, **options: Any) -> pl.DataFrame:
+        """What `Forecaster.predict`, with these options, says about the stored events."""
         with muted():
-            return forecaster.predict(log, as_of=moment, all_cases=all_cases, keep=keep, paths=paths)
+            return self.served().forecaster.predict(self.log(), as_of=self.moment(as_of), **options)
 
     @property
     def alarms(self) -> list[Change]:

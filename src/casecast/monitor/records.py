@@ -1,7 +1,7 @@
 """Events as programs send them: a dict for each. Unlike a file, a batch with one bad row is refused whole."""
 
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import polars as pl
@@ -12,7 +12,7 @@ from casecast.log.eventlog import CORE
 from casecast.log.events import to_events
 from casecast.log.moments import strays
 from casecast.log.reading import Reading
-from casecast.log.table import Table, distinct_names, trimmed
+from casecast.log.table import Table, distinct_names
 from casecast.log.timestamps import read_times
 from casecast.monitor.attributes import MAX_ATTRIBUTES
 from casecast.monitor.store import MAX_NAME, unfit_names
@@ -32,17 +32,17 @@ def events_of(records: list[Any], like: Reading) -> tuple[pl.DataFrame, Reading]
         raise CasecastError(f"The events have more than {MAX_ATTRIBUTES:,} different attributes, which is the limit.")
     roles = {role: name if (name := getattr(like, role)) in names else role for role in CORE}
     names += [name for name in roles.values() if name not in names]
-    frame = trimmed(pl.DataFrame(dict(zip(distinct_names(names), (_column(records, n) for n in names), strict=True))))
+    frame = pl.DataFrame(dict(zip(distinct_names(names), (_column(records, name) for name in names), strict=True)))
 
     for name in roles.values():
-        _refuse(frame[name].is_null(), f"has no {name!r}")
+        _refuse(frame[name].cast(pl.String).fill_null("") == "", f"has no {name!r}")
     named = pl.DataFrame({role: frame[roles[role]].cast(pl.String) for role in ("case", "activity")})
     _refuse(unfit_names(named), f"has a case or an activity with a NUL character or more than {MAX_NAME:,} bytes")
     # Only ISO 8601: a single event cannot show whether the day or the month comes first.
     written, zone = frame[roles["timestamp"]].cast(pl.String), like.timezone or "UTC"
     complaint = f"has a {roles['timestamp']!r} that is not a time such as 2024-03-31T17:00:00Z"
     _refuse(~written.str.contains(_ISO_DATE), complaint)
-    instants = read_times(written, zone).instants
+    instants = _instants(written, zone)
     _refuse(~instants.dt.year().is_between(1900, 2098).fill_null(False), complaint)
     _refuse(strays(instants), f"has a {roles['timestamp']!r} that is ten years or more from the others")
 
@@ -60,11 +60,20 @@ def events_of(records: list[Any], like: Reading) -> tuple[pl.DataFrame, Reading]
 
 
 def _column(records: list[dict[str, Any]], name: str) -> pl.Series:
-    values = [record.get(name) for record in records]
-    if not {list, dict}.isdisjoint(map(type, values)):
+    values = list(map(dict.get, records, repeat(name)))
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds & {list, dict}:
         row = next(row for row, value in enumerate(values) if isinstance(value, list | dict))
         raise _refusal(row, f"has a list or an object in {name!r}, where text, a number, true, false or null belongs")
+    if kinds <= {str}:
+        return pl.Series([(value and value.strip()) or None for value in values], dtype=pl.String)
     return series_of(values)
+
+
+def _instants(written: pl.Series, zone: str) -> pl.Series:
+    """Times with an offset, as programs mostly write them, need none of the reader's inference."""
+    instants = written.str.to_datetime("%+", time_unit="us", time_zone=zone, strict=False, cache=False)
+    return read_times(written, zone).instants if instants.has_nulls() else instants
 
 
 def _refuse(bad: pl.Series, complaint: str) -> None:

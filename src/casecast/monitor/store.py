@@ -44,11 +44,9 @@ def believable() -> int:
 
 def unfit_names(events: pl.DataFrame) -> pl.Series:
     """Marks the events whose case or activity a database cannot hold."""
-    case, activity = (
-        (names.str.len_bytes() > MAX_NAME) | names.str.contains("\0", literal=True)
-        for names in (events["case"], events["activity"])
-    )
-    return case | activity
+    names = pl.col("case", "activity")
+    unfit = (names.str.len_bytes() > MAX_NAME) | names.str.contains("\0", literal=True)
+    return events.select(pl.any_horizontal(unfit)).to_series()
 
 
 class EventStore:
@@ -87,12 +85,12 @@ class EventStore:
 
     def _add(self, events: pl.DataFrame, reading: Reading, compared: list[str] | None) -> int:
         core = events.select("case", "activity", pl.col("timestamp").to_physical())
-        twin = pl.int_range(pl.len()).over(CORE)
+        twin = pl.int_range(pl.len()).over(CORE) if core.hash_rows().n_unique() < core.height else 0
         with self.database.writing() as connection:
             state = _state(connection)
             columns, types = attributes.conformed(events.drop(CORE), state.types)
             written = attributes.encoded(columns, events.height).alias("attributes")
-            rows = core.with_columns(written, twin=twin if core.height > 1 else 0)
+            rows = core.with_columns(written, twin=twin)
             if compared is not None:
                 stored = self._rows_of(connection, core["case"].unique().to_list())
                 rows = _new(rows, stored, {name: types[name] for name in compared if name in types})
@@ -188,5 +186,7 @@ def _state(connection: sql.Connection) -> State:
     query = "SELECT reading, attributes, events, latest FROM casecast_state"
     reading, types, events, latest = connection.exec_driver_sql(query).one()
     if reading is not None:
-        reading = Reading(**{name: tuple(v) if isinstance(v, list) else v for name, v in json.loads(reading).items()})
+        fields: dict[str, Any] = json.loads(reading)
+        fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+        reading = Reading(**fields)
     return State(reading, json.loads(types), events, latest)

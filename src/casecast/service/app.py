@@ -3,7 +3,9 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from threading import Event, Thread
+from logging import WARNING
+from logging.handlers import BufferingHandler
+from threading import Event, Thread, get_ident
 from typing import Annotated, Any, Literal
 
 import polars as pl
@@ -14,6 +16,7 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic_core import from_json, to_json
+from starlette.requests import ClientDisconnect
 
 from casecast.errors import CasecastError
 from casecast.monitor.live import Monitor, NotReady, UnknownCase
@@ -25,6 +28,7 @@ from casecast.service.page import LivePage
 MAX_BATCH = 50_000  # events
 MAX_BODY, MAX_UPLOAD = 16 << 20, 256 << 20  # bytes
 AsOf = Annotated[str | None, Query(description="The moment of the forecast. Default: now.")]
+Deadline = Annotated[str | None, Query(description="A duration such as 30d, or a column of due dates: adds `p_late`.")]
 Paths = Annotated[bool, Query(description="Add the likely remaining activities.")]
 
 _EVENT = {
@@ -54,11 +58,25 @@ async def _body(request: Request, limit: int) -> bytes:
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise too_large
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+    except ClientDisconnect as error:
+        raise HTTPException(400, "The body was cut short.") from error
     return bytes(body)
+
+
+def _upload(monitor: Monitor, body: bytes, **options: str | None) -> dict[str, Any]:
+    """The reader's warnings go to the sender too, who could not otherwise know that rows were left out."""
+    warnings, thread = BufferingHandler(1_000), get_ident()
+    warnings.addFilter(lambda record: record.thread == thread and record.levelno >= WARNING)
+    logger.addHandler(warnings)
+    try:
+        return {**monitor.upload(body, **options), "warnings": [record.getMessage() for record in warnings.buffer]}
+    finally:
+        logger.removeHandler(warnings)
 
 
 def _json(content: Any) -> Response:
@@ -131,20 +149,20 @@ def _add_events(app: FastAPI, monitor: Monitor) -> None:
         timestamp: str | None = None,
         timezone: str | None = None,
         time_format: str | None = None,
-    ) -> dict[str, int]:
+    ) -> dict[str, Any]:
         """Stores the new events of a log file, sent as the body. Whatever is not given is inferred."""
         columns = {"case": case, "activity": activity, "timestamp": timestamp}
         body = await _body(request, MAX_UPLOAD)
-        return await run_in_threadpool(monitor.upload, body, **columns, timezone=timezone, time_format=time_format)
+        return await run_in_threadpool(_upload, monitor, body, **columns, timezone=timezone, time_format=time_format)
 
 
 def _add_forecasts(app: FastAPI, monitor: Monitor) -> None:
     page = LivePage(monitor)
 
     @app.get("/cases/{case:path}", tags=["forecasts"])
-    def case_forecast(case: str, as_of: AsOf = None, paths: Paths = False) -> Response:
+    def case_forecast(case: str, as_of: AsOf = None, paths: Paths = False, deadline: Deadline = None) -> Response:
         """One case's forecast."""
-        return _json(monitor.forecast(case, as_of=as_of, paths=paths))
+        return _json(monitor.forecast(case, as_of=as_of, paths=paths, deadline=deadline))
 
     @app.get("/worklist", tags=["forecasts"])
     def worklist(
@@ -152,17 +170,20 @@ def _add_forecasts(app: FastAPI, monitor: Monitor) -> None:
         status: Literal["open", "stalled", "closed", "all"] | None = None,
         keep: Annotated[list[str] | None, Query(description="Attributes whose latest value to add.")] = None,
         paths: Paths = False,
+        deadline: Deadline = None,
         limit: Annotated[int, Query(ge=0, le=MAX_BATCH)] = 1_000,
         offset: Annotated[int, Query(ge=0, le=2**31)] = 0,
     ) -> Response:
-        """The open and stalled cases, or those with a `status`, in order of their start."""
-        rows = monitor.worklist(as_of=as_of, all_cases=status is not None, keep=keep or (), paths=paths)
+        """The open and stalled cases, or those with a `status`, in order of start; with a deadline, of risk."""
+        rows = monitor.worklist(
+            as_of=as_of, all_cases=status is not None, keep=keep or (), paths=paths, deadline=deadline
+        )
         rows = rows if status in (None, "all") else rows.filter(pl.col("status") == status)
         return _json({"total": rows.height, "cases": rows.slice(offset, limit).to_dicts()})
 
     @app.get("/", tags=["forecasts"], response_class=HTMLResponse)
-    def live_page(as_of: AsOf = None, deadline: str | None = None) -> str:
-        """The forecasts as a page for people. A `deadline` such as 30d adds each case's risk of missing it."""
+    def live_page(as_of: AsOf = None, deadline: Deadline = None) -> str:
+        """The forecasts as a page for people."""
         return page.html(as_of, deadline)
 
 

@@ -35,16 +35,17 @@ class Cut:
 class Adwin:
     """Keeps the recent values in buckets that grow with age, and drops the old ones once they differ from the new.
 
-    With `queued`, values swing with queues and shifts, and more is asked of an alarm.
-    With `ordered`, values are numbers and the test compares the shares at or below each of them.
+    Resources and cycle times swing with queues and shifts, so more is asked of their alarms.
+    Cycle times are numbers, and the test compares the shares at or below each of them.
 
     >>> window = Adwin()
     >>> [cut.mark for at, value in enumerate("ab" * 80 + "ac" * 80) if (cut := window.add(value, at))]
     [160]
     """
 
-    def __init__(self, *, queued: bool = False, ordered: bool = False) -> None:
-        self.queued, self.ordered = queued, ordered
+    def __init__(self, aspect: str = "dependencies") -> None:
+        self.smallest = SMALLEST_MOVE[aspect]
+        self.queued, self.ordered = aspect in ("resources", "cycle_time"), aspect == "cycle_time"
         self._unrest: dict[int, tuple[float, int]] = {}  # for each size of bucket: a mean, and of how many
         self._columns: dict[Any, int] = {}
         self._counts = np.zeros((0, CATEGORIES + 1))  # a row for each bucket, oldest first
@@ -113,7 +114,7 @@ class Adwin:
         sums = np.cumsum(counts, axis=0)
         sizes = np.cumsum(self._sizes)[:, None]
         samples = sums[:-1], sizes[:-1], sums[-1] - sums[:-1], sizes[-1] - sizes[:-1]
-        scores = evidence(*samples) * (np.abs(move(*samples)) >= SMALLEST_MOVE[self.queued])
+        scores = evidence(*samples) * (np.abs(move(*samples)) >= self.smallest)
         if scores.max() < THRESHOLD:
             return None
         scores /= [[self._discount(size)] for size in np.minimum(samples[1], samples[3]).flat]

@@ -74,7 +74,7 @@ def _changes(signals: Signals, apart: int, periods: np.ndarray) -> list[Change]:
             continue
         fit = signals.fit("fits", start, cut)
         samples = [counts[a:b].sum() for a, b in ((start, cut), (cut, stop)) for counts in (fit.hits, fit.trials)]
-        if evidence(*samples) >= segmenter.threshold and move(*samples) <= -SMALLEST_MOVE[False]:
+        if evidence(*samples) >= segmenter.threshold and move(*samples) <= -SMALLEST_MOVE["fit"]:
             lost = Finding(fit.measure, samples[0] / samples[1], samples[2] / samples[3], float(evidence(*samples)))
             found = [(lost, fit), *(pair for pair in found if pair[0].aspect != "fit")]
         found.sort(key=lambda pair: -pair[0].strength)

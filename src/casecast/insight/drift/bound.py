@@ -2,9 +2,11 @@
 
 import numpy as np
 
-# Each pair is for a share that cases draw independently, and for one that swings with their queues and shifts.
-SMALLEST_MOVE = 0.07, 0.15
-CAUTION = 0.6, 2.0  # the multiple of a share's own unrest by which evidence is discounted
+# The multiple of a share's own unrest by which evidence is discounted: for one that cases draw independently,
+# and for one that swings with their queues and shifts.
+CAUTION = 0.6, 2.0
+# How far a share must move to count. For cycle times it is the share of waits above the median.
+SMALLEST_MOVE = {"fit": 0.07, "dependencies": 0.07, "resources": 0.15, "cycle_time": 0.15}
 SMALLEST_RATIO = 1.25  # of two medians
 
 

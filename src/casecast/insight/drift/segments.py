@@ -23,7 +23,7 @@ class Segmenter:
             np.pad(np.cumsum(counts, axis=1, dtype=float), ((0, 0), (1, 0)))
             for counts in ([signal.hits for signal in signals], [signal.trials for signal in signals])
         )
-        self._smallest = np.array([[SMALLEST_MOVE[signal.queued]] for signal in signals])
+        self._smallest = np.array([[SMALLEST_MOVE[signal.measure.aspect]] for signal in signals])
         self._scales = self.shortest * 2 ** np.arange(int(np.log2(max(self.bins / self.shortest, 1))) + 1)
         self._unrest = self._measure_unrest()
 
@@ -36,7 +36,7 @@ class Segmenter:
         caution = np.array([CAUTION[signal.queued] for signal in self.signals])
         staff = np.array([signal.measure.aspect == "resources" for signal in self.signals])
         unrest, latest = [], np.ones(len(self.signals))
-        for scale in self._scales:
+        for scale in self._scales.tolist():
             if self.bins >= BLOCKS * scale:
                 cuts = np.arange(scale, self.bins - scale + 1, max(scale // 2, 1))
                 ratios = np.sort(evidence(*self._samples(cuts - scale, cuts, cuts + scale)), axis=1)

@@ -136,9 +136,9 @@ class Signals:
         """Which of two activities comes first. Among many parallel ones, this shows what single steps dilute."""
         names = self.log.activities[:ORDERED]
         rows = np.flatnonzero(self._is_first & (self.codes < len(names)))
-        place = np.zeros((len(names), self.bins * self.width), dtype=np.int32)
-        place[self.codes[rows], self.log.case_of[rows]] = self.log.step[rows]
-        place = place.reshape(len(names), self.bins, self.width)
+        steps = np.zeros((len(names), self.bins * self.width), dtype=np.int32)
+        steps[self.codes[rows], self.log.case_of[rows]] = self.log.step[rows]
+        place = steps.reshape(len(names), self.bins, self.width)
         for one, name in enumerate(names):
             both = (place[one] > 0) & (place[one + 1 :] > 0)
             hits = (both & (place[one] < place[one + 1 :])).sum(axis=2)

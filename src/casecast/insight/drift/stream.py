@@ -136,7 +136,7 @@ class DriftWatch:
         if (window := self._windows.get((kind, activity))) is None:
             if len(self._windows) > 3 * ACTIVITIES:
                 return
-            window = self._windows[kind, activity] = Adwin(queued=kind in ("does", "wait"), ordered=kind == "wait")
+            window = self._windows[kind, activity] = Adwin(Measure(kind).aspect)
         if (cut := window.add(value, mark)) and (finding := self._finding(kind, activity, cut)):
             self._alarm(finding, cut.mark, mark)
 

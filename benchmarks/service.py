@@ -1,0 +1,154 @@
+"""The service: what renewal gains on a replay, how fast it takes events, and how fast it forecasts one case.
+
+python -m benchmarks.service [renewal] [ingest] [latency]
+
+With BENCHMARK_POSTGRES set to a server's URL, ingest is also timed there, in databases that it makes and drops.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+from fastapi.testclient import TestClient
+
+from benchmarks.common import PEER_PYTHON, public_log, seconds, show
+from casecast import EventLog, Forecaster, generate_log
+from casecast.monitor.live import Monitor
+from casecast.progress import muted
+from casecast.service.app import create_app
+from casecast.validation.scores import marked, measures, with_truth
+
+SCORES = ["forecasts", "accuracy", "wait_mae", "remaining_mae", "coverage"]
+
+
+@contextmanager
+def monitored(postgres: str | None = None, **settings: bool) -> Iterator[Monitor]:
+    if postgres is None:
+        with TemporaryDirectory() as folder, closing(Monitor(Path(folder, "casecast.db"), **settings)) as monitor:
+            yield monitor
+        return
+    import psycopg
+
+    name = f"benchmark_{uuid.uuid4().hex}"
+    with psycopg.connect(postgres, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        try:
+            with closing(Monitor(f"{postgres.rpartition('/')[0]}/{name}", **settings)) as monitor:
+                yield monitor
+        finally:
+            server.execute(f"DROP DATABASE {name}")
+
+
+def client_of(monitor: Monitor) -> TestClient:
+    """Requests go through the whole app, but through no socket."""
+    return TestClient(create_app(monitor, look_every=None), "http://localhost", client=("127.0.0.1", 1))
+
+
+def records(events: pl.DataFrame) -> list[dict]:
+    return events.sort("timestamp", maintain_order=True).with_columns(pl.col("timestamp").dt.to_string("%+")).to_dicts()
+
+
+def renewal() -> None:
+    """A model of the first 30% of helpdesk's events; then the rest arrives week by week, with default settings.
+
+    Each event is forecast by the model that was in service before its week arrived.
+    """
+    log = public_log("helpdesk")
+    cut = log.events["timestamp"].sort()[len(log) * 3 // 10]
+    frozen = Forecaster().fit(log, as_of=cut)
+    later = log.events.filter(pl.col("timestamp") > cut).sort("timestamp", maintain_order=True)
+    parts: dict[str, list[pl.DataFrame]] = {"frozen": [], "renewed": []}
+    with monitored(replay=True) as monitor:
+        monitor.adopt(frozen)
+        monitor.upload(log.until(cut))
+        for _, week in later.group_by(pl.col("timestamp").dt.truncate("1w"), maintain_order=True):
+            first, last = week["timestamp"][0], week["timestamp"][-1]
+            moved = log.with_events(log.events.filter(pl.col("case").is_in(week["case"].implode()))).until(last)
+            for name, forecaster in ("frozen", frozen), ("renewed", monitor.served().forecaster):
+                parts[name].append(forecaster.predict(moved, every_event=True).filter(pl.col("timestamp") >= first))
+            monitor.upload(log.until(last))
+            monitor.look()
+        history = monitor.registry.history(limit=1_000)
+    finished = (log.events["activity"][log.last] == "Closed").to_numpy()
+    rows = {
+        name: marked(with_truth(pl.concat(part), log, finished), end_is_class=False) for name, part in parts.items()
+    }
+    show([{"model": name} | t.select(**measures(t.columns))[SCORES].row(0, named=True) for name, t in rows.items()])
+    attempts = pl.DataFrame(history["renewals"]).with_columns(promoted=pl.col("verdict").str.starts_with("Renewed"))
+    show(attempts.group_by("reason").agg(pl.len().alias("attempts"), pl.sum("promoted")).sort("reason"))
+
+
+def ingest(events: int = 100_000) -> None:
+    """POST /events against the driver's `executemany` of ready rows: same table, batches and commits."""
+    table = generate_log(events // 6).events.sort("timestamp", maintain_order=True).head(events)
+    ready = table.select(
+        "case",
+        "activity",
+        pl.col("timestamp").to_physical(),
+        pl.struct(EventLog(table).attributes).struct.json_encode(),
+        twin=pl.int_range(pl.len()).over("case", "activity", "timestamp"),
+    )
+    rows, servers = (
+        [],
+        {"SQLite": None} | ({"PostgreSQL": url} if (url := os.environ.get("BENCHMARK_POSTGRES")) else {}),
+    )
+    for name, server in servers.items():
+        for size in 1_000, 10_000:
+            bare = _bare_inserts(server, [batch.rows() for batch in ready.iter_slices(size)])
+            posted = _posts(server, [json.dumps(records(batch)) for batch in table.iter_slices(size)])
+            rates = {"bare, events/s": round(events / bare), "posted, events/s": round(events / posted)}
+            rows.append({"database": name, "batch": size} | rates | {"times as long": posted / bare})
+    show(rows)
+
+
+def _bare_inserts(server: str | None, batches: list[list[tuple]]) -> float:
+    with monitored(server) as monitor, closing(monitor.database.engine.raw_connection()) as connection:
+        marks = monitor.database.placeholders(5)
+
+        def insert() -> None:
+            for batch in batches:
+                query = f"INSERT INTO casecast_events (case_id, activity, time, attributes, twin) VALUES ({marks})"
+                connection.cursor().executemany(query, batch)
+                connection.commit()
+
+        return seconds(insert)
+
+
+def _posts(server: str | None, bodies: list[str]) -> float:
+    with monitored(server) as monitor, client_of(monitor) as client:
+        return seconds(lambda: [client.post("/events", content=body).raise_for_status() for body in bodies])
+
+
+def latency() -> None:
+    """One helpdesk case among ten thousand and among a million stored events, which are copies of the log's."""
+    log, rows = public_log("helpdesk"), []
+    case = log.events["case"][0]
+    with TemporaryDirectory() as folder:
+        log.events.write_parquet(path := Path(folder, "log.parquet"))
+        script = Path(__file__).with_name("skpm_one_case.py")
+        peer = float(subprocess.check_output([PEER_PYTHON, "-P", script, path, case]))
+    forecaster = Forecaster().fit(log)
+    for size in 10_000, 1_000_000:
+        with monitored(replay=True) as monitor, client_of(monitor) as client:
+            monitor.adopt(forecaster)
+            copies = [log.events.with_columns(pl.col("case") + "'" * copy) for copy in range(size // len(log) + 1)]
+            monitor.upload(log.with_events(pl.concat(copies).head(size)))
+            direct = statistics.median(seconds(lambda: monitor.forecast(case)) for _ in range(300))
+            served = statistics.median(seconds(lambda: client.get(f"/cases/{case}")) for _ in range(300))
+        times = {"SkPM, ms": peer * 1e3, "casecast, ms": direct * 1e3, "as a request, ms": served * 1e3}
+        rows.append({"stored events": size} | times | {"times as fast": peer / direct})
+    show(rows)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["renewal", "ingest", "latency"]:
+        with muted():
+            {"renewal": renewal, "ingest": ingest, "latency": latency}[part]()
