@@ -13,6 +13,7 @@ from casecast.models import MODELS, make_model, model_class, settings_of
 
 if TYPE_CHECKING:
     from casecast.forecast.forecaster import Forecaster
+    from casecast.log import EventLog
 
 LEARNING, ROWS = "Learning", "The forecast's rows"
 _MODEL_HELP = f"One of: {', '.join(MODELS)}."
@@ -58,6 +59,18 @@ Outcomes = Annotated[
     list[str] | None,
     repeatable("--outcome", "RULE", "Forecast the chance of this too, such as 'occurs Reject claim' or 'fraud = yes'."),
 ]
+Labels = Annotated[
+    list[Path] | None, repeatable("--labels", "FILE", "Labels for an --outcome: a filled-in `casecast label` table.")
+]
+Descriptions = Annotated[
+    Path | None,
+    Option(
+        "--descriptions",
+        metavar="FILE.toml",
+        help="What activities mean, so that a new one is treated like the nearest known one.",
+        rich_help_panel=LEARNING,
+    ),
+]
 Deadline = Annotated[
     str | None,
     Option(
@@ -76,6 +89,10 @@ class Learning:
     use: Use = None
     ignore: Ignore = None
     outcomes: Outcomes = None
+    rules: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Domain rules that forecasts obey.", rich_help_panel=LEARNING)
+    ] = None
+    descriptions: Descriptions = None
     balance_variants: BalanceVariants = False
     settings: Annotated[list[str] | None, repeatable("--set", "NAME=VALUE", "A setting of the model.")] = None
     device: Annotated[
@@ -93,6 +110,8 @@ class Learning:
         return {name: value or () for name, value in lists.items()} | {
             "balance_variants": self.balance_variants,
             "seed": self.seed,
+            "rules": self.rules,
+            "descriptions": self.descriptions,
         }
 
     def models(self, names: list[str]) -> list[Any]:
@@ -113,6 +132,14 @@ class Learning:
         from casecast.forecast.forecaster import Forecaster
 
         return Forecaster(self.models([model])[0], **self.shared())
+
+
+def labelled(log: "EventLog", labels: list[Path] | None, outcomes: list[str] | None) -> "EventLog":
+    for file in labels or []:
+        from casecast.forecast.labels import with_labels
+
+        log = with_labels(log, file, outcomes or [])
+    return log
 
 
 def _seconds(text: str) -> float:

@@ -26,17 +26,19 @@ def deliver_forecasts(
 
 
 def summary(forecasts: "pl.DataFrame") -> str:
-    going, stalled = ((forecasts["status"] == status).sum() for status in ("open", "stalled"))
+    going, stalled = (len(forecasts.filter(status=status)) for status in ("open", "stalled"))
     if not going + stalled:
         return "No case is open: all look finished. --as-of looks at an earlier day, and --all-cases lists them all."
     quiet = f", and {stalled:,} stalled (quiet for long, where cases rarely end)" if stalled else ""
-    late = ""
+    late = broken = ""
+    if "broken_rule" in forecasts.columns:
+        broken = f" Breaking a rule: {forecasts['broken_rule'].count():,}."
     if "p_late" in forecasts.columns:
         listed = forecasts.filter(forecasts["status"] != "closed")
         overdue = listed["due_at"] < listed["as_of"]
         at_risk = ((listed["p_late"] >= 0.5) & ~overdue).sum()
         late = f" Past the deadline: {overdue.sum():,}. Likely to miss it: {at_risk:,} more."
-    return f"{going:,} open {'case' if going == 1 else 'cases'}{quiet}.{late}"
+    return f"{going:,} open {'case' if going == 1 else 'cases'}{quiet}.{late}{broken}"
 
 
 def show_forecasts(forecasts: "pl.DataFrame") -> None:

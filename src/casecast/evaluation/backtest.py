@@ -81,8 +81,9 @@ def evaluate(
     log, finished = history.log, history.finished >= 0.5
     due = None if deadline is None else Deadline.of(deadline, log)
     log = log if due is None else due.prepared(log)
-    for forecaster in forecasters.values():
+    for label, forecaster in forecasters.items():
         forecaster.conditions(log)
+        forecasters[label] = forecaster.fresh(rules=forecaster.rules and forecaster.rules.checked(log.activities))
     if split == "live":
         trials = splits.live(log)
     else:

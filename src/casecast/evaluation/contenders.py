@@ -18,7 +18,7 @@ def varied(models: Sequence[Any], *, encodings: Sequence[str] = (), ablate: bool
     """
     for name in encodings:
         make_encoding(name)  # a misspelt one is refused before any is backtested
-    labelled = {}
+    labelled: dict[str, Any] = {}
     for model in models:
         if encodings and model.name == "estimator":
             labelled |= {name: dataclasses.replace(model, encoding=name) for name in encodings}

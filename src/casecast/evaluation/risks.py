@@ -54,11 +54,11 @@ def scores(forecasts: pl.DataFrame) -> dict[str, float | None]:
 
     Of the cases where it came true, `warned` is the share with a warning, and `lead_days` its median earliest notice.
     """
-    found = {}
+    found: dict[str, float | None] = {}
     for risk in _risks(forecasts):
         warning = pl.col(risk) >= ALARM
-        cases = forecasts.filter(f"true {risk}").group_by("case")
-        cases = cases.agg(warned=warning.any(), lead_days=pl.col(f"notice {risk}").filter(warning).max())
+        came_true = forecasts.filter(f"true {risk}").group_by("case")
+        cases = came_true.agg(warned=warning.any(), lead_days=pl.col(f"notice {risk}").filter(warning).max())
         early = cases.select(pl.mean("warned"), pl.median("lead_days")).row(0, named=True)
         marks = chance_scores(forecasts[risk], forecasts[f"true {risk}"]) | early
         found |= {f"{risk} {score}": value for score, value in marks.items()}

@@ -59,7 +59,9 @@ class Deadline:
         if due.dtype == pl.Duration:
             return (start + due.dt.cast_time_unit("us")).alias("due_at")
         midnight = due == due.dt.truncate("1d")
-        return pl.select(due_at=pl.when(midnight).then(due.dt.offset_by("1d-1s")).otherwise(due)).to_series()
+        return pl.select(
+            due_at=pl.when(midnight).then(due.dt.offset_by("1d") - timedelta(seconds=1)).otherwise(due)
+        ).to_series()
 
     def columns(self, outlook: Outlook) -> pl.DataFrame:
         """`due_at` and `p_late`. A case that stops for good without finishing is late."""

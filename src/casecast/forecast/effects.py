@@ -7,14 +7,14 @@ case: one with other attribute values, or without the events that set it apart.
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from casecast.durations import in_words
-from casecast.encoding import Activities, Count, Union
+from casecast.encoding import Activities, Back, Count, Union
 from casecast.forecast.outlook import Outlook
 from casecast.log import EventLog
 
@@ -63,13 +63,19 @@ def _exact(target: str, features: Union, matrix: np.ndarray, shares: np.ndarray)
             column = among[np.abs(shares[row, among]).argmax()]
             return features.describe(column, matrix[row, column])
 
-        yield Effect(target, subject, shares[:, own_columns].sum(axis=1), fact)
+        # At its first event a case has no last wait, and so on. That is where it stands, not a fact about it.
+        vacant = isinstance(features.source(own_columns[0])[0].group, Back) and np.isnan(matrix[:, own_columns[0]])
+        yield Effect(target, subject, np.where(vacant, 0, shares[:, own_columns].sum(axis=1)), fact)
 
 
-def _shown(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.2f}".removesuffix(".00") if abs(value) >= 1 else f"{value:.3g}"
-    return "unknown" if value is None else str(value)
+def _happened(activity: str, times: np.ndarray, row: int) -> str:
+    return Count().describe(activity, times[row], "")
+
+
+def _valued(attribute: pl.Series, row: int) -> str:
+    if isinstance(value := attribute[row], float):
+        value = f"{value:,.2f}".removesuffix(".00") if abs(value) >= 1 else f"{value:.3g}"
+    return f"{attribute.name} is {'unknown' if value is None else value}"
 
 
 class Effects:
@@ -154,10 +160,10 @@ class Effects:
             effect = np.zeros_like(said)
             effect[:, cases] = said[:, cases] - self._said(changed, following[cases])
             times = np.bincount(log.case_of, log.codes() == code)
-            for target, values in zip(TARGETS, effect, strict=True):
-                yield Effect(
-                    target, f"{name} so far", values, lambda row, a=name, n=times: Count().describe(a, n[row], "")
-                )  # type: ignore[misc]
+            fact = partial(_happened, name, times)
+            yield from (
+                Effect(target, f"{name} so far", values, fact) for target, values in zip(TARGETS, effect, strict=True)
+            )
 
     def _of_trees(self, own: Outlook) -> Iterator[Effect]:
         model = self.forecaster.model
@@ -176,7 +182,7 @@ class Effects:
         for name in self.attributes:
             latest = own.log.events.select(pl.col(name).forward_fill().over("case"))[name][own.rows]
             effects += [
-                Effect(target, name, values, lambda row, column=latest: f"{column.name} is {_shown(column[row])}")  # type: ignore[misc]
+                Effect(target, name, values, partial(_valued, latest))
                 for target, values in zip(TARGETS, self._swapped(name, own), strict=True)
                 if target == REMAINING or not self.exact
             ]

@@ -14,9 +14,10 @@ import polars as pl
 from casecast import storage
 from casecast.errors import CasecastError, unknown
 from casecast.forecast.chunks import in_chunks
-from casecast.forecast.intake import sampled, screened
+from casecast.forecast.columns import by_risk, forecast_columns, with_kept
+from casecast.forecast.intake import sampled, screened, warn_of_novelty
 from casecast.forecast.moment import settle_as_of
-from casecast.forecast.outlook import STATUSES, TIME_COLUMNS, Outlook, idle_days
+from casecast.forecast.outlook import Outlook, idle_days
 from casecast.forecast.paths import Paths
 from casecast.log import EventLog
 from casecast.log.read import read_log
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from casecast.forecast.caseload import Caseload
     from casecast.forecast.conditions import Condition
     from casecast.forecast.deadlines import Deadline
-    from casecast.forecast.outcomes import Outcome
+    from casecast.forecast.zero_shot import Descriptions
 
 FEW_CASES = 30
 Moment = str | date | datetime | None
@@ -66,6 +67,10 @@ class Forecaster(storage.Stored):
     """Gives every variant the same total weight in training."""
     outcomes: Sequence[str] = ()
     """Rules such as 'occurs Reject claim'. Each adds a column `p(RULE)`; docs/risks.md has the language."""
+    rules: Any = None
+    """Domain rules that the forecasts obey: a TOML file, a mapping of the same form, or `Rules`."""
+    descriptions: Any = None
+    """What activities mean, by name or in a TOML file. They find the stand-in for one never seen in training."""
 
     def __post_init__(self) -> None:
         if isinstance(self.model, str):
@@ -74,6 +79,19 @@ class Forecaster(storage.Stored):
             raise CasecastError("The model is a name or a casecast Model. Wrap a scikit-learn one in Estimator.")
         self.ends_with, self.use, self.ignore = listed(self.ends_with), listed(self.use), listed(self.ignore)
         self.outcomes = list(dict.fromkeys(text.strip() for text in listed(self.outcomes)))
+        if self.rules is not None:
+            from casecast.forecast.rules import Rules
+
+            self.rules = self.rules if isinstance(self.rules, Rules) else Rules(self.rules)
+        given, self.descriptions = self.descriptions, {}
+        if given:
+            self.describe(given)
+
+    def describe(self, descriptions: "Descriptions") -> None:
+        """Adds descriptions of activities, before or after `fit`."""
+        from casecast.forecast.zero_shot import read_descriptions
+
+        self.descriptions = self.descriptions | read_descriptions(descriptions)
 
     def fresh(self, **changes: Any) -> Self:
         """An unfitted forecaster with the same settings, apart from `changes`."""
@@ -87,6 +105,7 @@ class Forecaster(storage.Stored):
             raise unknown("activity", activity, log.activities)
         moment, endings = settle_as_of(log, as_of), Endings(self.ends_with)
         conditions = self.conditions(log)
+        rules = self.rules and self.rules.checked(log.activities)
         labels = list(dict.fromkeys(column for condition in conditions for column in condition.columns))
         log = log if self.model.across_cases else sampled(log, moment, self.seed)
         with stage("Learning"):
@@ -97,18 +116,21 @@ class Forecaster(storage.Stored):
             note(str(endings))
             if history.finished.sum() < FEW_CASES:
                 warn(f"Only about {history.finished.sum():.0f} finished cases to learn from: expect rough forecasts.")
-            self.classifiers: list[Outcome] = []
+            if rules:
+                rules.review(seen)
+            classifiers = []
             for condition in conditions:
                 from casecast.forecast import outcomes
 
                 baseline = self.model.name == BASELINE
-                self.classifiers.append(outcomes.Outcome(condition, history, seen, self.seed, baseline=baseline))
+                classifiers.append(outcomes.Outcome(condition, history, seen, self.seed, baseline=baseline))
             if self.balance_variants:
                 history = history.weighted(variant_weights(history.log))
             self.model = self.fresh().model.fit(history, self.seed)
             self.paths = Paths(history)
         self.reading, self.screening, self.endings = log.reading, screening, endings
         self.activities, self.trained_until = history.activities, moment
+        self.classifiers, self.rules = classifiers, rules
         return self
 
     def conditions(self, log: EventLog) -> "list[Condition]":
@@ -130,17 +152,21 @@ class Forecaster(storage.Stored):
 
     def outlook(self, log: EventLog, rows: np.ndarray, idle: np.ndarray, offset: int = 0) -> Outlook:
         """What lies ahead of the prefixes that end at `rows` (ascending), after `idle` quiet days."""
-        seen = log.with_attributes(self.screening.kept)
-        return Outlook(
-            log, seen, rows, idle, self.model.predict(seen, rows, idle), self.activities, self.endings, offset
-        )
+        seen = log if log.attributes == self.screening.kept else log.with_attributes(self.screening.kept)
+        if novel := bool((seen.codes(self.activities) == len(self.activities)).any()):
+            from casecast.forecast.zero_shot import in_known_words
+
+            seen = in_known_words(seen, self.activities, self.descriptions)
+        belief = self.model.predict(seen, rows, idle)
+        outlook = Outlook(log, seen, rows, idle, belief, self.activities, self.endings, offset, novel)
+        return self.rules.obeyed(outlook) if self.rules else outlook
 
     def over(self, log: EventLog, as_of: datetime | None, work: Callable[[Outlook], T]) -> Iterator[T]:
         """The results of `work` on the outlook of each chunk of cases, in order, from all cores.
 
         An outlook is of each case at `as_of`, where the log must end; or, without `as_of`, of every event.
         """
-        self._warn_of_novelty(log)
+        warn_of_novelty(log, self.screening.kept, self.activities, self.descriptions)
 
         def chunk(cases: slice) -> T:
             first, last = log.first[cases], log.last[cases]
@@ -149,12 +175,6 @@ class Forecaster(storage.Stored):
             return work(self.outlook(part, rows - offset, idle_days(log, rows, as_of), offset))
 
         return in_chunks(log, chunk, "Forecasting", every_event=as_of is None)
-
-    def _warn_of_novelty(self, log: EventLog) -> None:
-        if missing := [name for name in self.screening.kept if name not in log.attributes]:
-            warn(f"The log lacks {', '.join(map(repr, missing))}, which the model learnt from; treated as unknown.")
-        if unseen := sorted(set(log.activities) - set(self.activities)):
-            warn(f"Activities not seen in training ({len(unseen)}): {', '.join(map(repr, unseen[:5]))}.")
 
     def predict(
         self,
@@ -185,19 +205,12 @@ class Forecaster(storage.Stored):
             log = due.prepared(log)
 
         def table(outlook: Outlook) -> pl.DataFrame:
-            rows = self.columns(outlook, paths=paths, deadline=due)
-            if keep:
-                latest = outlook.log.events.select(pl.col(keep).forward_fill().over("case"))[outlook.rows]
-                rows = rows.hstack(latest.rename({name: f"log_{name}" for name in keep if name in rows.columns}))
+            rows = with_kept(self.columns(outlook, paths=paths, deadline=due), outlook, keep)
             return rows if all_cases or every_event else rows.filter(pl.col("status") != "closed")
 
         rows = pl.concat(self.over(log, None if every_event else moment, table))
         risks = ["p_late"] * (due is not None) + [outcome.name for outcome in self.classifiers]
-        if every_event or not risks:
-            return rows
-        status = pl.col("status").cast(pl.Enum(STATUSES))
-        order = [status == "closed", -pl.col(risks[0]), status, *[pl.col("due_at")] * (due is not None)]
-        return rows.sort(order, nulls_last=True, maintain_order=True)
+        return by_risk(rows, risks[0]) if risks and not every_event else rows
 
     def caseload(self, log: Any, *, as_of: Moment = None) -> "Caseload":
         """The log's cases at one moment, for their workload, reasons, similar past cases and surprises."""
@@ -208,20 +221,7 @@ class Forecaster(storage.Stored):
 
     def columns(self, outlook: Outlook, *, paths: bool = False, deadline: "Deadline | None" = None) -> pl.DataFrame:
         """The forecast columns of an outlook."""
-        rows = outlook.table()
-        if self.reading.untimed:
-            rows = rows.drop(pl.selectors.matches(TIME_COLUMNS))
-        if deadline is not None:
-            rows = rows.hstack(deadline.columns(outlook))
-        for outcome in self.classifiers:
-            rows = rows.with_columns(pl.Series(outcome.name, outcome.column(outlook)))
-        if paths:
-            codes = outlook.belief.paths or self.paths.ahead(
-                outlook.seen, outlook.rows, outlook.likeliest[:, 0], self.activities
-            )
-            names = pl.element().replace_strict(dict(enumerate(self.activities)), return_dtype=pl.String)
-            rows = rows.with_columns(path=pl.Series(codes, dtype=pl.List(pl.Int64)).list.eval(names))
-        return rows
+        return forecast_columns(self, outlook, paths, deadline)
 
     def next_activities(self, activities: Sequence[str], top: int = 3) -> pl.DataFrame:
         """The likeliest activities after a bare list of them, if the case goes on."""

@@ -1,4 +1,4 @@
-"""Which cases and attributes a forecaster learns from."""
+"""Which cases and attributes a forecaster learns from, and what it meets later that is new."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import numpy as np
 
 from casecast.log import EventLog
 from casecast.log.hindsight import Screening, screen_attributes
-from casecast.progress import note
+from casecast.progress import note, warn
 
 MAX_EVENTS = 1_000_000  # to learn from; a larger log is sampled by whole cases
 NAMED, REASONS = 4, 6  # columns named in a note, and notes
@@ -35,22 +35,34 @@ def screened(log: EventLog, use: Sequence[str], ignore: Sequence[str], labels: S
     return screening
 
 
+def warn_of_novelty(log: EventLog, kept: Sequence[str], known: Sequence[str], descriptions: dict[str, str]) -> None:
+    """Says how a log to forecast differs from the one that was learnt from."""
+    if missing := [name for name in kept if name not in log.attributes]:
+        warn(f"The log lacks {_named(missing)}, which the model learnt from; treated as unknown.")
+    if unseen := sorted(set(log.activities) - set(known)):
+        from casecast.forecast.zero_shot import stand_ins
+
+        alike = stand_ins(unseen[:NAMED], known, descriptions)
+        said = [f"{name!r} (treated as {repr(alike[name]) if name in alike else 'unknown'})" for name in unseen[:NAMED]]
+        warn(f"Activities not seen in training ({len(unseen)}): {', '.join(said)}.")
+
+
+def _named(names: list[str]) -> str:
+    *some, last = [*map(repr, names[:NAMED]), f"{len(names) - NAMED:,} more"][: len(names)]
+    return f"{', '.join(some)} and {last}" if some else last
+
+
 def left_out_notes(left_out: dict[str, str]) -> list[str]:
     """A few lines, however many columns there are.
 
     >>> left_out_notes({"a": "it is empty", "b": "it is empty", "c": "it is free text"})
     ["Left out 'a' and 'b'. For each: it is empty", "Left out 'c': it is free text"]
     """
-
-    def named(names: list[str]) -> str:
-        *some, last = [*map(repr, names[:NAMED]), f"{len(names) - NAMED:,} more"][: len(names)]
-        return f"{', '.join(some)} and {last}" if some else last
-
     groups = defaultdict(list)
     for name, reason in left_out.items():
         groups[reason].append(name)
     ordered = sorted(groups.items(), key=lambda group: -len(group[1]))
-    lines = [f"Left out {named(names)}{'. For each' * (len(names) > 1)}: {why}" for why, names in ordered[:REASONS]]
+    lines = [f"Left out {_named(names)}{'. For each' * (len(names) > 1)}: {why}" for why, names in ordered[:REASONS]]
     if rest := [name for _, names in ordered[REASONS:] for name in names]:
-        lines.append(f"Left out for other reasons: {named(rest)}. `casecast profile` gives them all.")
+        lines.append(f"Left out for other reasons: {_named(rest)}. `casecast profile` gives them all.")
     return lines

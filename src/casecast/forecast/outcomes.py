@@ -8,7 +8,7 @@ from casecast.forecast.conditions import Condition
 from casecast.forecast.outlook import Outlook
 from casecast.log import EventLog
 from casecast.models.boosted.trees import Trees
-from casecast.models.curves import Curves, bin_of, hazards, survival_of, time_grid
+from casecast.models.curves import Curves, bin_of, survival_of, time_grid
 from casecast.models.history import History
 from casecast.progress import note, warn
 from casecast.storage import Stored
@@ -33,7 +33,8 @@ def _uncensored(days: np.ndarray, known: np.ndarray, watched: np.ndarray, unknow
     edges = time_grid(np.concatenate([days, watched]))
     lost = np.bincount(bin_of(edges, watched), unknown, len(edges))
     decided = np.bincount(bin_of(edges, days), known, len(edges))
-    curve = Curves(edges, survival_of(hazards(lost, decided))[None])
+    at_risk = np.cumsum((lost + decided)[::-1])[::-1] - decided / 2
+    curve = Curves(edges, survival_of(lost / np.maximum(at_risk, 1e-12))[None])
     return np.where(days > 0, curve.at(days, np.zeros(len(days), dtype=np.int64)), 1)
 
 
@@ -71,25 +72,21 @@ class Outcome(Stored):
         said = f"{rule.text!r} holds in {positive:,} of the {count:,} cases whose outcome is known"
         warn(f"{said}: expect rough chances.") if rough else note(f"{said}.")
 
+        began, going = log.days[log.first], (1 - history.p_closed) * ~certain
+        chance = _uncensored(decision_days(rule, labelled) - began, known, history.now - began, going)
         # Without a label, what an ending means is plain, so the trees learn only what happens if the case goes on.
-        open_ = (1 - history.p_closed)[log.case_of]
-        going = np.ones(len(log)) if rule.columns else np.where(log.followed, 1, open_)
-        rows = np.flatnonzero(np.isnan(rule.decided(labelled)) & (going > 0))
-        rows, idle = _moments(history, rows, random)
-        case, since = log.case_of[rows], log.days[rows] + idle
-        seen = known[case] * (log.followed[rows] | bool(rule.columns))
-        days = np.maximum(decision_days(rule, labelled)[case] - since, 0)
-        chance = _uncensored(days, seen, history.now - since, open_[rows] * ~certain[case])
-        weights = seen / np.maximum(chance, 1 / HEAVIEST)
-
-        drawn = np.sort(random.permutation(np.flatnonzero(weights > 0))[:MAX_ROWS])
-        rows, idle, case, weights = rows[drawn], idle[drawn], case[drawn], weights[drawn]
+        asked = np.isnan(rule.decided(labelled)) & (log.followed | bool(rule.columns)) & (known > 0)[log.case_of]
+        rows, idle = _moments(history, np.flatnonzero(asked), random)
+        drawn = np.sort(random.permutation(len(rows))[:MAX_ROWS])
+        rows, idle, case = rows[drawn], idle[drawn], log.case_of[rows[drawn]]
+        weights = (known / np.maximum(chance, 1 / HEAVIEST))[case]
         target, cases = truth[case], len(np.unique(case))
         self.activities, weights = history.activities, weights * len(weights) / max(weights.sum(), 1e-9)
-        rate = (target @ weights / max(len(rows), 1) * cases + 0.5) / (cases + 1)
         # The trees correct the rate after each activity, which is drawn toward the overall one.
-        last, size, pull = history.codes[rows], len(self.activities) + 1, SHRINK * (len(rows) + 1) / (cases + 1)
-        rates = (np.bincount(last, target * weights, size) + pull * rate) / (np.bincount(last, weights, size) + pull)
+        last, size, fresh = history.codes[rows], len(self.activities) + 1, weights * (idle == 0)
+        each = (fresh.sum() + 1) / (cases + 1)  # the weight of one case
+        rate, pull = (target @ fresh + each / 2) / (fresh.sum() + each), SHRINK * each
+        rates = (np.bincount(last, target * fresh, size) + pull * rate) / (np.bincount(last, fresh, size) + pull)
         self.starts = np.log(rates / (1 - rates))
         self.features = default_features().fit(log)
         self.trees = [Trees()]

@@ -11,11 +11,12 @@ import polars as pl
 from casecast.log import DAY, EventLog
 from casecast.log.eventlog import microseconds
 from casecast.models.base import Belief
-from casecast.models.curves import HIGH, LEVELS, LOW, MEDIAN, chance_closed
+from casecast.models.curves import HIGH, LEVELS, LOW, MEDIAN, TAIL, chance_closed
 from casecast.models.endings import Endings
 
 STATUSES = ["open", "stalled", "closed"]
 OPEN, STALLED, CLOSED = range(3)
+_STATUSES = pl.Series(STATUSES)
 TIME_COLUMNS = r"^(timestamp|as_of|.*_days.*|next_at|finish_at)$"
 FAR = 365_000.0  # days; no forecast lies further ahead, so that dates stay in range
 
@@ -33,7 +34,7 @@ class Outlook:
 
     log: EventLog
     seen: EventLog
-    """The log as the model was given it: with the attributes that it learnt from."""
+    """The log as the model was given it: with the attributes that it learnt from, and stand-ins for activities."""
     rows: np.ndarray
     idle: np.ndarray
     belief: Belief
@@ -41,17 +42,20 @@ class Outlook:
     endings: Endings
     offset: int = 0
     """Where `log` begins in the log that it is a chunk of."""
+    novel: bool = False
+    """Whether `log` has activities that the model never saw."""
 
     def only(self, chosen: np.ndarray) -> Self:
         """The outlook of the rows in a mask, without paths."""
-        belief = self.belief
-        kept = Belief(belief.next[chosen], belief.p_end[chosen], belief.wait[chosen], belief.after[chosen])
+        parts = {name: part[chosen] for name, part in vars(self.belief).items() if part is not None and name != "paths"}
+        kept = Belief(**parts)
         return replace(self, rows=self.rows[chosen], idle=self.idle[chosen], belief=kept)
 
     @cached_property
     def at_an_end(self) -> np.ndarray:
         """Whether a case that stops here counts as finished."""
-        return self.endings.usual(self.seen, self.rows)
+        usual = self.endings.usual(self.seen, self.rows)
+        return usual if self.endings.ends_with else usual & (self.belief.p_end > 0)
 
     @cached_property
     def _p_still(self) -> np.ndarray:
@@ -82,7 +86,13 @@ class Outlook:
 
     def outlasts(self, days: np.ndarray) -> np.ndarray:
         """The chance that the time to the last event exceeds `days`, which has a row of values for each prefix."""
-        return sum(self.belief.after.at(days - wait[:, None]) for wait in self.wait.T) / len(LEVELS)
+        known = np.pad(self.remaining, ((0, 0), (1, 0))).astype(np.float64)
+        chances = np.append(1, 1 - LEVELS)
+        place = np.minimum(sum(quantile[:, None] <= days for quantile in known.T[1:]), len(LEVELS) - 1)
+        low, high = (np.take_along_axis(known, place + side, axis=1) for side in (0, 1))
+        between = chances[place] + np.diff(chances)[place] * (days - low) / np.maximum(high - low, 1e-12)
+        beyond = chances[-1] * (high / np.maximum(days, high + 1e-12)) ** TAIL
+        return np.where(days < 0, 1, np.where(days < high, between, beyond))
 
     @cached_property
     def likeliest(self) -> np.ndarray:
@@ -93,37 +103,43 @@ class Outlook:
             chances[np.arange(len(chances)), ranks[-1]] = -1
         return np.column_stack(ranks)
 
-    def _next(self, rank: int) -> dict[str, pl.Expr | pl.Series]:
-        suffix = f"_{rank + 1}" if rank else ""
-        if rank >= self.likeliest.shape[1]:
-            return {f"next_activity{suffix}": pl.lit(None, pl.String), f"next_probability{suffix}": pl.lit(0.0)}
-        codes = self.likeliest[:, rank]
-        return {
-            f"next_activity{suffix}": pl.Series(self.activities)[codes],
-            f"next_probability{suffix}": pl.Series(self.belief.next[np.arange(len(codes)), codes], dtype=pl.Float64),
-        }
+    def _next(self, rank: int) -> dict[str, pl.Series | np.ndarray]:
+        suffix, count = f"_{rank + 1}" if rank else "", len(self.rows)
+        names, chances = pl.Series(dtype=pl.String).clear(count), np.zeros(count)
+        if rank < self.likeliest.shape[1]:
+            codes = self.likeliest[:, rank]
+            names, chances = self._names[codes], self.belief.next[np.arange(count), codes].astype(np.float64)
+        return {f"next_activity{suffix}": names, f"next_probability{suffix}": chances}
+
+    @cached_property
+    def _names(self) -> pl.Series:
+        return pl.Series(self.activities, dtype=pl.String)
 
     def table(self) -> pl.DataFrame:
-        def days(values: np.ndarray) -> pl.Series:
-            return pl.Series(np.round(values * DAY).astype(np.int64)).cast(pl.Duration("us"))
+        events = self.log.events[["case", "activity", "timestamp"]][self.rows]
+        times = events["timestamp"]
+        as_of = times.to_physical().to_numpy() + np.round(self.idle * DAY).astype(np.int64)
 
-        events = self.log.events.select("case", "activity", "timestamp")[self.rows]
-        as_of = events["timestamp"] + days(self.idle)
+        def date(days: np.ndarray | float) -> pl.Series:
+            return pl.Series(as_of + np.round(days * DAY).astype(np.int64)).cast(times.dtype)
+
         wait, remaining = np.minimum(self.wait[:, MEDIAN], FAR), self.remaining
-        return events.select(
-            "case",
-            pl.Series("step", self.log.step[self.rows], dtype=pl.Int64),
-            "activity",
-            "timestamp",
-            as_of=as_of,
-            status=pl.Series(STATUSES)[self.status],
-            p_closed=pl.Series(self.p_closed, dtype=pl.Float64),
-            **self._next(0) | self._next(1) | self._next(2),
-            next_in_days=wait,
-            next_in_days_mean=self.belief.wait.mean(self.idle),
-            next_at=as_of + days(wait),
-            remaining_days=remaining[:, MEDIAN],
-            remaining_days_low=remaining[:, LOW],
-            remaining_days_high=remaining[:, HIGH],
-            finish_at=as_of + days(remaining[:, MEDIAN]),
+        return pl.DataFrame(
+            {
+                "case": events["case"],
+                "step": self.log.step[self.rows].astype(np.int64),
+                "activity": events["activity"],
+                "timestamp": times,
+                "as_of": date(0.0),
+                "status": _STATUSES[self.status],
+                "p_closed": self.p_closed.astype(np.float64),
+                **self._next(0) | self._next(1) | self._next(2),
+                "next_in_days": wait,
+                "next_in_days_mean": self.belief.wait.mean(self.idle),
+                "next_at": date(wait),
+                "remaining_days": remaining[:, MEDIAN],
+                "remaining_days_low": remaining[:, LOW],
+                "remaining_days_high": remaining[:, HIGH],
+                "finish_at": date(remaining[:, MEDIAN]),
+            }
         )

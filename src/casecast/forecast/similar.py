@@ -11,17 +11,22 @@ BATCH = 2_000  # cases compared with them at one time
 FLOOR = 0.05  # the weight of a feature that says nothing about the remaining time
 
 
-def _points(asked: np.ndarray, past: np.ndarray, categorical: list[int], days: np.ndarray) -> list[np.ndarray]:
-    """Both sets of features on one scale: ranks and indicators, weighted by how far they go with the remaining days."""
-    both, columns = np.nan_to_num(np.vstack([asked, past]), nan=-1), []
-    for number, values in enumerate(both.T):
-        known = np.sort(values[len(asked) :])
+def comparable(matrix: np.ndarray, categorical: list[int]) -> np.ndarray:
+    """Features on one scale, around zero: ranks for numbers, and indicators for categories."""
+    columns = []
+    for number, values in enumerate(np.nan_to_num(matrix, nan=-1).T):
+        known = np.sort(values)
         if number in categorical:
             columns += [(values == code) * 0.5**0.5 for code in np.unique(known)]
         else:
             columns.append((known.searchsorted(values) + known.searchsorted(values, "right")) / len(known))
-    points = np.column_stack(columns)
-    points -= points[len(asked) :].mean(axis=0)
+    points = np.column_stack(columns).astype(np.float32)
+    return points - points.mean(axis=0)
+
+
+def _points(asked: np.ndarray, past: np.ndarray, categorical: list[int], days: np.ndarray) -> list[np.ndarray]:
+    """Both sets of features, each feature weighted by how far it goes with the remaining days."""
+    points = comparable(np.vstack([asked, past]), categorical)
     ranks = np.sort(days).searchsorted(days) / len(days)
     ranks -= ranks.mean()
     spread = np.linalg.norm(points[len(asked) :], axis=0) * np.linalg.norm(ranks) + 1e-12

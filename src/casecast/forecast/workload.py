@@ -34,7 +34,7 @@ def _bounds(as_of: datetime, per: str, periods: int) -> pl.Series:
         raise CasecastError(f"The workload covers from 1 to {MAX_PERIODS} periods, not {periods}.")
     start = pl.lit(pl.Series([as_of]).dt.truncate(PERIODS[per]))
     steps = pl.Series([f"{step}{PERIODS[per][1:]}" for step in range(-PAST, periods + 1)])
-    return pl.select(start.first().dt.offset_by(steps)).to_series()
+    return pl.select(start.first().dt.offset_by(pl.lit(steps))).to_series()
 
 
 def _swing(finishes: np.ndarray, bounds: np.ndarray) -> float:

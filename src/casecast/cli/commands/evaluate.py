@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from casecast.cli.options import LEARNING, AsOf, Deadline, Learning, ModelNames, Out, repeatable
+from casecast.cli.options import LEARNING, AsOf, Deadline, Labels, Learning, ModelNames, Out, labelled, repeatable
 from casecast.cli.output import announce_as_of, check_table_out, deliver, show
 from casecast.cli.source import LogArgument, Source
 from casecast.durations import in_words
@@ -74,15 +74,16 @@ def evaluate(
         bool, Option("--ablate", help="Compare boosted without each group of features.", rich_help_panel=LEARNING)
     ] = False,
     learning: Learning,
+    labels: Labels = None,
     source: Source,
 ) -> None:
     """Backtest models on a log, beside a simple baseline."""
     from casecast.evaluation import backtest, contenders
 
-    check_table_out(out, log)
+    check_table_out(out, log, *labels or [])
     names = [*(models or []), *["boosted"] * ablate, *["estimator"] * bool(encodings)] or ["boosted"]
     named = contenders.varied(learning.models(list(dict.fromkeys(names))), encodings=encodings or (), ablate=ablate)
-    events = source.read(log)
+    events = labelled(source.read(log), labels, learning.outcomes)
     moment = announce_as_of(events, as_of)
     result = backtest.evaluate(
         events, named, split=split, deadline=deadline, as_of=moment, all_closed=learning.all_closed, **learning.shared()

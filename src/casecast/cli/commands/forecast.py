@@ -1,4 +1,4 @@
-from casecast.cli.options import AsOf, Learning, ModelName, Out, Rows
+from casecast.cli.options import AsOf, Labels, Learning, ModelName, Out, Rows, labelled
 from casecast.cli.output import announce_as_of, check_table_out
 from casecast.cli.source import LogArgument, Source
 from casecast.cli.worklist import deliver_forecasts
@@ -12,11 +12,12 @@ def forecast(
     rows: Rows,
     model: ModelName = "boosted",
     learning: Learning,
+    labels: Labels = None,
     source: Source,
 ) -> None:
     """Learn from a log and forecast its open cases."""
-    check_table_out(out, log)
-    forecaster, events = learning.forecaster(model), source.read(log)
+    check_table_out(out, log, *labels or [])
+    forecaster, events = learning.forecaster(model), labelled(source.read(log), labels, learning.outcomes)
     moment = announce_as_of(events, as_of)
     forecaster.fit(events, as_of=moment, all_closed=learning.all_closed)
     deliver_forecasts(forecaster, events, moment, rows, out)

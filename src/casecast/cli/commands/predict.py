@@ -1,17 +1,26 @@
-from casecast.cli.options import AsOf, ModelArgument, Out, Rows
+from casecast.cli.options import AsOf, Descriptions, ModelArgument, Out, Rows
 from casecast.cli.output import announce_as_of, check_table_out
 from casecast.cli.source import LogArgument, Source
 from casecast.cli.worklist import deliver_forecasts
 
 
 def predict(
-    model: ModelArgument, log: LogArgument, *, as_of: AsOf = None, out: Out = None, rows: Rows, source: Source
+    model: ModelArgument,
+    log: LogArgument,
+    *,
+    as_of: AsOf = None,
+    out: Out = None,
+    descriptions: Descriptions = None,
+    rows: Rows,
+    source: Source,
 ) -> None:
     """Forecast a log's open cases with a saved model."""
     from casecast.forecast.forecaster import Forecaster
 
     check_table_out(out, log, model)
     forecaster = Forecaster.load(model)
+    if descriptions is not None:
+        forecaster.describe(descriptions)
     events = source.read(log, like=forecaster.reading)
     moment = None if rows.every_event and as_of is None else announce_as_of(events, as_of)
     deliver_forecasts(forecaster, events, moment, rows, out)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from casecast.cli.options import AsOf, Learning, ModelName
+from casecast.cli.options import AsOf, Labels, Learning, ModelName, labelled
 from casecast.cli.output import announce_as_of, check_out
 from casecast.cli.source import LogArgument, Source
 from casecast.progress import note
@@ -16,10 +16,11 @@ def train(
     as_of: AsOf = None,
     model: ModelName = "boosted",
     learning: Learning,
+    labels: Labels = None,
     source: Source,
 ) -> None:
     """Learn from a log and save the model."""
-    check_out(out, log)
-    forecaster, events = learning.forecaster(model), source.read(log)
+    check_out(out, log, *labels or [])
+    forecaster, events = learning.forecaster(model), labelled(source.read(log), labels, learning.outcomes)
     forecaster.fit(events, as_of=announce_as_of(events, as_of), all_closed=learning.all_closed).save(out)
     note(f"Wrote the model to {out}.")

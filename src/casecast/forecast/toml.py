@@ -1,0 +1,25 @@
+"""The TOML files in which users write what they know."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from casecast.errors import CasecastError
+
+MAX_BYTES = 1 << 20
+
+
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) <= MAX_BYTES:
+            return tomllib.loads(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise CasecastError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise CasecastError(f"Cannot read {path}: a TOML file is UTF-8. Save it in that character set.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise CasecastError(f'{path} is not TOML: {error}. Names go in quotation marks: "Pay claim".') from error
+    raise CasecastError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for rules and descriptions.")
