@@ -87,7 +87,10 @@ def renewal() -> None:
 
 
 def ingest(events: int = 100_000) -> None:
-    """POST /events against the driver's `executemany` of ready rows: same table, batches and commits."""
+    """POST /events against the driver's `executemany` of ready rows: same table, batches and commits.
+
+    The watch for drift, which runs later in the background, is not in the figure.
+    """
     table = generate_log(events // 6).events.sort("timestamp", maintain_order=True).head(events)
     ready = table.select(
         "case",
@@ -102,8 +105,10 @@ def ingest(events: int = 100_000) -> None:
     )
     for name, server in servers.items():
         for size in 1_000, 10_000:
-            bare = _bare_inserts(server, [batch.rows() for batch in ready.iter_slices(size)])
-            posted = _posts(server, [json.dumps(records(batch)) for batch in table.iter_slices(size)])
+            batches = [batch.rows() for batch in ready.iter_slices(size)]
+            bodies = [json.dumps(records(batch)) for batch in table.iter_slices(size)]
+            runs = [(_bare_inserts(server, batches), _posts(server, bodies)) for _ in range(3)]
+            bare, posted = map(min, zip(*runs, strict=True))
             rates = {"bare, events/s": round(events / bare), "posted, events/s": round(events / posted)}
             rows.append({"database": name, "batch": size} | rates | {"times as long": posted / bare})
     show(rows)

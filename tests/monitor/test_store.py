@@ -99,6 +99,12 @@ def test_posted_transitions_are_read_like_those_of_the_log(local):
     assert [local.post([OPEN | {"lifecycle": kind}])["stored"] for kind in ("start", "complete")] == [0, 1]
 
 
+def test_a_posted_start_time_becomes_a_duration_as_in_the_log(local):
+    local.upload(b"case,activity,start time,end time\n7,Open,2024-01-13 09:00,2024-01-13 21:00")
+    local.post([{"case": 7, "activity": "Shut", "start time": "2024-01-14T09:00", "end time": "2024-01-14T15:00"}])
+    assert local.log().events["duration_days"].to_list() == [0.5, 0.25]
+
+
 @pytest.mark.parametrize(
     ("bad", "complaint"),
     [

@@ -24,7 +24,7 @@ from casecast.monitor.database import Database
 from casecast.monitor.records import events_of
 from casecast.monitor.registry import Registry, Served, check_servable
 from casecast.monitor.renewal import FEWEST_EVENTS, Renewal, fitted_like, renew
-from casecast.monitor.store import EventStore, State, believable
+from casecast.monitor.store import MAX_NAME, EventStore, State, believable, unfit_names
 from casecast.progress import logger, muted, note
 
 FIRST_CASES, FIRST_EVENTS = 50, 300  # from which a first model is trained
@@ -102,6 +102,11 @@ class Monitor:
     def upload(self, source: Any, **options: Any) -> dict[str, int]:
         """Stores the new events of a log. The arguments are those of `read_log`."""
         log = read_log(source, like=self.store.state().reading, **options)
+        if log.reading.untimed:
+            raise CasecastError("The log has no times, and live monitoring needs them.")
+        if (unfit := unfit_names(log.events)).any():
+            name = log.events["case"].filter(unfit)[0][:40]
+            raise CasecastError(f"Case {name!r} or an activity of it has a NUL character or over {MAX_NAME:,} bytes.")
         stored = self.store.add(log.events, log.reading, whole=True)
         return {"stored": stored, "duplicates": len(log) - stored}
 

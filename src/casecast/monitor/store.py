@@ -11,7 +11,6 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sql
 
-from casecast.errors import CasecastError
 from casecast.log.eventlog import CORE, DAY, EventLog
 from casecast.log.reading import Reading
 from casecast.monitor import attributes
@@ -73,11 +72,6 @@ class EventStore:
         An event is not new if a stored one has its case, activity, time and attributes; two such events in one call
         need two stored ones. `whole` says that the events are an export, in which attributes may since have changed.
         """
-        if reading.untimed:
-            raise CasecastError("The log has no times, and live monitoring needs them.")
-        if (unfit := unfit_names(events)).any():
-            name = events["case"].filter(unfit)[0][:40]
-            raise CasecastError(f"Case {name!r} or an activity of it has a NUL character or over {MAX_NAME:,} bytes.")
         try:
             return self._add(events, reading, None)
         except sql.exc.IntegrityError:  # looking for stored events costs more than trying without

@@ -97,6 +97,7 @@ def create_app(monitor: Monitor, *, token: str | None = None, look_every: float 
         stop.set()
         if looker.is_alive():
             await run_in_threadpool(looker.join, 10)
+        monitor.close()  # folds SQLite's journal into its file, so that a copy of that file is whole
 
     app = FastAPI(
         title="casecast",
