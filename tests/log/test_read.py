@@ -251,3 +251,9 @@ def test_milestones_may_be_unix_times_or_placeholders():
         "2": ["created_at"],
     }
     assert len(read("Beleg;Angelegt;Bezahlt\n1;13.01.2024;00.00.0000\n2;14.01.2024;01.02.2024\n")) == 3
+
+
+def test_one_slip_does_not_turn_numbers_into_text(caplog):
+    log = read("case,activity,timestamp,cost\n" + "".join(f"A,a,2024-01-01,{x}\n" for x in [*range(30), "tbd"]))
+    assert log.events["cost"].to_list() == [*range(30), None]
+    assert "'tbd'" in caplog.text

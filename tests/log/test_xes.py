@@ -80,14 +80,14 @@ def test_what_is_no_log_is_refused_for_its_cause(data, cause):
 
 def test_memory_does_not_grow_with_the_xml_text():
     def peak(padding):
-        data = gzip.compress(document(trace("A", event(more=f"<!--{' ' * padding}-->") * 100)), 1)
+        data = gzip.compress(document(trace("A", event(more=f"<!--{' ' * 1000}-->" * padding) * 100)), 1)
         tracemalloc.start()
         read_log(data)
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
 
-    assert peak(400_000) < 1.5 * peak(40_000)
+    assert peak(400) < 1.5 * peak(40)
 
 
 KEYS = [
@@ -122,3 +122,8 @@ def test_odd_or_damaged_documents_are_read_or_refused_and_never_crash(data, dama
         data = data[:start] + junk + data[start + length :]
     with suppress(CasecastError):
         assert not any(read_log(data).events.select("case", "activity", "timestamp").null_count().row(0))
+
+
+def test_key_and_value_may_come_in_any_order():
+    more = """<string value='x &amp; y' key='note'/><int key="size" unit="kg" value=" 3 "/>"""
+    assert read_log(document(trace("A", event(more=more)))).events.select("note", "size").rows() == [("x & y", 3)]

@@ -18,6 +18,7 @@ _NUMBER = {
 }
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.250 and 1,250 are numbers under either mark
 _DRESS = r"R\$|[$€£¥%]|\b(?:EUR|USD|GBP|CHF)\b"
+_DIGITS = re.compile(r"(?:\W|eur|usd|gbp|chf|r\$)*\d[\d\We]*(?:eur|usd|gbp|chf)?")  # might be a number
 _TRUTH = {"true": True, "wahr": True, "vrai": True, "verdadero": True, "waar": True, "verdadeiro": True}
 _TRUTH |= {"false": False, "falsch": False, "faux": False, "falso": False, "onwaar": False}
 
@@ -73,13 +74,15 @@ def typed(frame: pl.DataFrame, reading: Reading, zone: str, usual: str | None) -
     for name, column in columns.items():
         if column.dtype != pl.String or name in reading.text or not column.count():
             continue
-        probe = _known(sample(column, 40))
-        if probe.count() and probe.drop_nulls().str.to_lowercase().is_in(list(_TRUTH)).all():
+        some = sample(column, 40)
+        probe = [value for value in map(str.lower, some.to_list()) if value not in MISSING]
+        numeric = sum(bool(_DIGITS.fullmatch(value)) for value in probe) >= len(probe) / 2
+        if probe and all(value in _TRUTH for value in probe):
             truth = _known(column).str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
             columns[name] = truth if truth.count() == _known(column).count() else column
-        elif holds_times(column):
+        elif holds_times(some):
             columns[name] = _dates(column, zone, reading.time_format)
-        elif not headers.is_label(name) and _marks(_bare(probe), spare=2):
+        elif numeric and not headers.is_label(name):
             number, marks = _numbers(column)
             columns[name] = number
             if len(marks) == 2:
@@ -108,14 +111,6 @@ def _bare(text: pl.Series) -> pl.Series:
     return text.str.replace(r"^\((.+)\)$|^([^-]+)-$", "-$1$2")
 
 
-def _marks(text: pl.Series, spare: int = 0) -> list[str]:
-    """The decimal marks under which most values are numbers, if all but `spare` are."""
-    misfits = {mark: int((~text.str.contains(pattern)).sum()) for mark, pattern in _NUMBER.items()}
-    least = min(misfits.values())
-    fitting = least <= spare and (least == 0 or least < text.count() / 2)
-    return [mark for mark, count in misfits.items() if fitting and count == least]
-
-
 def _numbers(column: pl.Series) -> tuple[pl.Series, list[str]]:
     """The column as numbers if it holds them, and the marks that fit. Under two marks it is left as bare text."""
     if (column.str.starts_with("0").any() and column.str.contains(r"^0[0-9]+$").any()) or (
@@ -125,22 +120,23 @@ def _numbers(column: pl.Series) -> tuple[pl.Series, list[str]]:
     if (whole := column.cast(pl.Int64, strict=False)).count() == column.count():
         return whole, []
     number = column.cast(pl.Float64, strict=False)
-    probe = sample(column)
-    if number.count() == column.count() and (probe.str.contains(r"\.") & ~probe.str.contains(_GROUPED)).any():
+    if number.count() == column.count() and any("." in v and not re.match(_GROUPED, v) for v in sample(column)):
         return number, ["."]
-    bare = _bare(_known(column))
-    marks = _marks(bare, spare=(bare.count() + 80) // 100)
-    if not marks or not bare.count():
+    # Values repeat, so the patterns are tried on the distinct ones.
+    distinct, counts = column.drop_nulls().alias("value").value_counts().sort("value")
+    bare = _bare(_known(distinct))
+    misfits = {mark: counts.filter(~bare.str.contains(pattern)).sum() for mark, pattern in _NUMBER.items()}
+    least, filled = min(misfits.values()), int(counts.filter(bare.is_not_null()).sum())
+    marks = [mark for mark, count in misfits.items() if count == least]
+    if not filled or least > (filled + 80) // 100:  # one in a hundred may be a slip, and one from twenty on
         return column, []
     if len(marks) == 2 and bare.str.contains(_GROUPED).any():
-        return bare, marks
+        return column.replace_strict(distinct, bare), marks
     number = _with_mark(bare, marks[0])
-    if number.count() < bare.count():
-        example = column.filter(number.is_null() & bare.is_not_null())[0]
-        warn(
-            f"Column {column.name!r} holds numbers; {bare.count() - number.count():,} like {example!r} were left empty."
-        )
-    return number, marks if len(marks) == 1 else []
+    if least:
+        example = distinct.filter(number.is_null() & bare.is_not_null())[0]
+        warn(f"Column {column.name!r} holds numbers; {least:,} like {example!r} were left empty.")
+    return column.replace_strict(distinct, number), marks if len(marks) == 1 else []
 
 
 def _with_mark(text: pl.Series, mark: str) -> pl.Series:

@@ -9,26 +9,26 @@ import polars as pl
 
 from casecast.errors import CasecastError
 from casecast.log.sources import FORMATS, OCEL
-from casecast.log.table import Table, check_width, distinct_names, trimmed
+from casecast.log.table import Table, check_width, distinct_names
 from casecast.progress import note, warn
 
 MAX_DEPTH = 100
 CASE = "case:concept:name"
 RENAMED = "casecast:column:"
 """The start of a log attribute whose key ends in an attribute's key, and whose value is that attribute's real name."""
-_CHUNK = 1 << 20  # bytes
-_MAX_TAG = 32 << 20  # bytes; expat holds a tag whole, and scans it again for each chunk
-_BATCH = 100_000  # values held as Python objects at a time
+_CHUNK = 1 << 16  # bytes
+_MAX_TAG = 8 << 20  # bytes; expat holds a tag whole, and scans it again for each chunk
+_BATCH = 200_000  # words held as Python objects at a time
 _CUT_SHORT = {expat.errors.codes[getattr(expat.errors, f"XML_ERROR_{n}")] for n in ("NO_ELEMENTS", "UNCLOSED_TOKEN")}
 
 
 class _Records:
-    """The attributes of events or of traces: keys and values in turn, and where each record's begin."""
+    """The attributes of events or of traces, and where each record's begin."""
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.keys: list[str | None] = []
-        self.values: list[str | None] = []
+        self.words: list[str] = []
+        """Four for each attribute, as expat gives them: 'key', its key, 'value', its value."""
         self.begins: list[int] = []
         self.frames: list[pl.DataFrame] = []
         self.seen: set[str] = set()
@@ -36,29 +36,33 @@ class _Records:
     def flush(self) -> None:
         """Turns the records so far, which must be complete, into a frame."""
         count = len(self.begins)
-        rows = np.repeat(np.arange(count, dtype=np.uint32), np.diff([*self.begins, len(self.keys)]))
-        cells = pl.DataFrame(
-            {
-                "key": pl.Series(self.keys, dtype=pl.String),
-                "value": pl.Series(self.values, dtype=pl.String),
-                "row": rows,
-            }
-        ).drop_nulls()
-        self.seen.update(cells["key"].unique())
+        rows = np.repeat(np.arange(count), np.diff([*self.begins, len(self.words)]) // 4)
+        keys, values = (pl.Series(self.words[place::4], dtype=pl.String) for place in (1, 3))
+        values = values.str.strip_chars().replace("", None).extend_constant(None, 1).rechunk()
+        distinct = keys.unique(maintain_order=True)
+        self.seen.update(distinct)
         check_width(len(self.seen), self.name)
         columns = [pl.Series("", np.zeros(count, dtype=bool))]  # gives a frame without attributes its height
-        for (key,), part in cells.partition_by("key", as_dict=True).items():
-            column = pl.Series(f"={key}", dtype=pl.String).extend_constant(None, count)
-            columns.append(column.scatter(part["row"], part["value"]))
+        codes = keys.cast(pl.Enum(distinct)).to_physical().to_numpy()
+        for code, key in enumerate(distinct):
+            found, places = np.flatnonzero(codes == code), np.full(count, len(keys), dtype=np.uint32)
+            places[rows[found]] = found
+            columns.append(values.gather(places).alias(f"={key}"))
         self.frames.append(pl.DataFrame(columns))
-        for held in (self.keys, self.values, self.begins):
-            held.clear()
+        self.words.clear()
+        self.begins.clear()
 
     def frame(self, prefix: str, renamed: dict[str, str]) -> pl.DataFrame:
         self.flush()
-        frame = pl.concat(self.frames, how="diagonal", rechunk=True)
+        frame = pl.concat(self.frames, how="diagonal").rechunk()
         frame.columns = ["", *distinct_names([prefix + renamed.get(name[1:], name[1:]) for name in frame.columns[1:]])]
-        return trimmed(frame)
+        return frame
+
+
+def _in_order(attributes: list[str]) -> list[str]:
+    """The four words of an element that gives them in another order; none if it has no key or no value."""
+    named = dict(zip(attributes[::2], attributes[1::2], strict=True))
+    return ["key", named["key"], "value", named["value"]] if {"key", "value"} <= named.keys() else []
 
 
 def read_xes(stream: IO[bytes], name: str) -> Table:
@@ -68,43 +72,44 @@ def read_xes(stream: IO[bytes], name: str) -> Table:
     lines = array("q")
     renamed: dict[str, str] = {}
     parser = expat.ParserCreate()
+    parser.ordered_attributes = True  # lists are made faster than dicts
     # Depth is `opened - len(closed)`: as the end handler, a list's own append runs no Python code.
     closed: list[str] = []
     opened = n_traces = loose = 0
     in_trace = in_event = False
-    add_key, add_value = events.keys.append, events.values.append
+    words = events.words
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
+    def start(tag: str, attributes: Any) -> None:
         nonlocal opened, in_trace, in_event, n_traces, loose
         opened += 1
         depth = opened - len(closed)
         if depth == 4:
             if in_event:
-                add_key(attributes.get("key"))
-                add_value(attributes.get("value"))
+                usual = len(attributes) == 4 and attributes[0] == "key" and attributes[2] == "value"
+                words.extend(attributes if usual else _in_order(attributes))
         elif depth == 3:
             in_event = in_trace and (tag == "event" or tag.endswith(":event"))
             if in_event:
-                if len(events.keys) > _BATCH:
+                if len(words) > _BATCH:
                     events.flush()
-                events.begins.append(len(events.keys))
+                events.begins.append(len(words))
                 trace_of.append(n_traces - 1)
                 lines.append(parser.CurrentLineNumber)
             elif in_trace:
-                traces.keys.append(attributes.get("key"))
-                traces.values.append(attributes.get("value"))
+                usual = len(attributes) == 4 and attributes[0] == "key" and attributes[2] == "value"
+                traces.words.extend(attributes if usual else _in_order(attributes))
         elif depth == 2:
             kind = tag.rpartition(":")[2]
             in_trace = kind == "trace"
             if in_trace:
-                if len(traces.keys) > _BATCH:
+                if len(traces.words) > _BATCH:
                     traces.flush()
-                traces.begins.append(len(traces.keys))
+                traces.begins.append(len(traces.words))
                 n_traces += 1
             elif kind in ("object-types", "event-types", "objects", "events"):
                 raise CasecastError(f"{name} {OCEL}")
-            elif attributes.get("key", "").startswith(RENAMED):
-                renamed[attributes["key"].removeprefix(RENAMED)] = attributes.get("value", "")
+            elif (found := _in_order(attributes)) and found[1].startswith(RENAMED):
+                renamed[found[1].removeprefix(RENAMED)] = found[3]
             loose += kind == "event"
         elif depth == 1:
             _check_root(tag.rpartition(":")[2].lower(), name)
