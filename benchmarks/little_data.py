@@ -60,15 +60,18 @@ def rules() -> None:
     for name, trial in _trials(["bpic2020_international", "bpic2020_prepaid", "receipt", "sepsis"]).items():
         known = CLAIM_RULES if name == "generated" else tomllib.loads(mine_rules(trial.given, all_closed=True))
         known = Forecaster(rules=known).rules.checked(trial.given.activities)
-        asked, marks = _drawn(trial.asked, 400, 0), []
-        for seed in SEEDS:
-            given = _drawn(trial.given, 20, seed)
-            fitted = (Forecaster(rules=own).fit(given, all_closed=True) for own in (None, known))
-            marks.append([scores(_marked(forecaster, asked, paths=True)) for forecaster in fitted])
-        row = {"log": name, "rules": len(known.rules)}
-        for score in ("accuracy", "log_loss", "path_similarity"):
-            row[score], row[f"{score}_ruled"] = np.mean([[own[score] for own in pair] for pair in marks], axis=0)
-        found.append(row | {"draws_better": sum(ruled["accuracy"] > bare["accuracy"] for bare, ruled in marks)})
+        asked = _drawn(trial.asked, 400, 0)
+        for model in ("boosted", "markov"):
+            marks = []
+            for seed in SEEDS:
+                given = _drawn(trial.given, 20, seed)
+                fitted = (Forecaster(model, rules=own).fit(given, all_closed=True) for own in (None, known))
+                marks.append([scores(_marked(forecaster, asked, paths=True)) for forecaster in fitted])
+            row = {"log": name, "rules": len(known.rules), "model": model}
+            for score in ("accuracy", "log_loss", "path_similarity"):
+                row[score], row[f"{score}_ruled"] = np.mean([[own[score] for own in pair] for pair in marks], axis=0)
+            gains = np.array([ruled["accuracy"] - bare["accuracy"] for bare, ruled in marks])
+            found.append(row | {"draws_better": (gains > 0).sum(), "draws_worse": (gains < 0).sum()})
     show(found)
 
 

@@ -148,7 +148,7 @@ def with_cause(log: EventLog, seed: int) -> EventLog:
         name: random.choice(values, log.n_cases)[log.case_of]
         for name, values in {"region": list("NESW"), "channel": ["web", "app", "post"], "grade": list("ABC")}.items()
     }
-    held = pl.duration(days=20) * ((pl.col("channel") == "post") & (pl.col("activity") == "Pay claim"))
+    held = pl.duration(days=20 * ((pl.col("channel") == "post") & (pl.col("activity") == "Pay claim")))
     return EventLog.ordered(log.events.with_columns(**drawn).with_columns(pl.col("timestamp") + held))
 
 
@@ -171,7 +171,7 @@ def with_deviations(log: EventLog, each: int, seed: int = 0) -> tuple[EventLog, 
 
 
 def planted(_: list[str]) -> None:
-    """Generated logs of 2,000 claims. The model learns from the same log, deviations and all."""
+    """Generated logs of 2,000 claims. The 20 deviations are sought by a model of the same log, and of a clean one."""
     found = []
     for seed in range(5):
         log = with_cause(casecast.generate_log(2000, seed=seed, finished=True), seed)
@@ -180,13 +180,12 @@ def planted(_: list[str]) -> None:
         held = log.events.filter(channel="post")["case"].unique().implode()
         facts = caseload.reasons().filter(remaining, pl.col("case").is_in(held), rank=1)["fact"]
         deviant, kinds = with_deviations(casecast.generate_log(2000, seed=seed), 4, seed)
-        unusual = Forecaster().fit(deviant).caseload(deviant).unusual(40)["case"].to_list()
-        found.append(
-            {"seed": seed, "first_driver": caseload.drivers().filter(remaining)["driver"][0]}
-            | {"first_reason": (facts == "channel is post").mean()}
-            | {f"of_20_in_top_{top}": len(kinds.keys() & set(unusual[:top])) for top in (20, 40)}
-            | {"missed": ", ".join(sorted({kinds[case] for case in kinds.keys() - set(unusual)}))}
-        )
+        row = {"seed": seed, "first_driver": caseload.drivers().filter(remaining)["driver"][0]}
+        row["first_reason"] = (facts == "channel is post").mean()
+        for title, taught in {"same": deviant, "clean": casecast.generate_log(2000, seed=seed + 100)}.items():
+            unusual = Forecaster().fit(taught).caseload(deviant).unusual(100)["case"].to_list()
+            row |= {f"{title}_top_{top}": len(kinds.keys() & set(unusual[:top])) for top in (20, 40, 100)}
+        found.append(row)
     show(found)
 
 

@@ -53,10 +53,11 @@ def test_the_planted_causes_drive_the_model(caseload):
 
 
 def test_a_cause_that_works_through_rework_is_a_reason(caseload, rows):
-    early = rows.filter(step=1, receipt="missing")["case"].to_list()
-    facts = caseload.reasons(early).filter(REMAINING, fact="receipt is missing")
+    early = rows.filter(pl.col("step") <= 2, status="open", receipt="missing")["case"].to_list()
+    facts = caseload.reasons(early, top=5).filter(REMAINING, fact="receipt is missing")
     assert sorted(facts["case"]) == sorted(early) != []
-    assert facts["effect"].min() > 1
+    assert facts["effect"].min() > 0
+    assert facts["effect"].max() > 2
 
 
 def test_a_model_without_contributions_is_explained_by_changing_the_case(log_of):
@@ -80,8 +81,8 @@ def test_similar_cases_are_finished_and_alike_where_it_matters(caseload, rows):
 
 def test_planted_deviations_are_the_most_unusual():
     log, planted = with_deviations(generate_log(1000), each=2)
-    unusual = Forecaster().fit(log).caseload(log).unusual(25)
-    assert len(set(planted) & set(unusual["case"])) >= len(planted) - 2
+    unusual = Forecaster().fit(generate_log(1000, seed=1)).caseload(log).unusual(15)
+    assert len(set(planted) & set(unusual["case"])) >= len(planted) - 1
     skipped = [case for case, kind in planted.items() if kind == "paid without approval"]
     assert unusual.filter(pl.col("case").is_in(skipped))["reason"].str.starts_with("Pay claim after Check").all()
 

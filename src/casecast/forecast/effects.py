@@ -6,7 +6,7 @@ case: one with other attribute values, or without the events that set it apart.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -118,7 +118,7 @@ class Effects:
         effect = self._said(own, following)
         for value, weight in self._stand_ins(name):
             other = pl.when(pl.col(name).is_not_null()).then(pl.lit(value, events[name].dtype)).alias(name)
-            changed = self.outlook(own.log.with_events(events.with_columns(other)), own.idle)
+            changed = self.outlook(own.log.with_events(events.with_columns(other)))
             effect = effect - weight * self._said(changed, following)
         return effect
 
@@ -156,7 +156,7 @@ class Effects:
         for code in np.argsort(-tallies, kind="stable")[: min(MAX_ACTIVITIES, np.count_nonzero(tallies))]:
             name, gone = log.activities[code], extra & (log.codes() == code)
             cases = np.bincount(log.case_of[gone], minlength=log.n_cases) > 0
-            changed = self.outlook(log.with_events(log.events.filter(~gone & cases[log.case_of])), own.idle[cases])
+            changed = self.outlook(log.with_events(log.events.filter(~gone & cases[log.case_of])))
             effect = np.zeros_like(said)
             effect[:, cases] = said[:, cases] - self._said(changed, following[cases])
             times = np.bincount(log.case_of, log.codes() == code)
@@ -176,8 +176,13 @@ class Effects:
                     yield effect
 
     def of(self, cases: EventLog, idle: np.ndarray) -> list[Effect]:
-        """The effects on the forecast for each of these cases, quiet for `idle` days."""
-        own = self.outlook(cases.with_attributes(self.reference.attributes), idle)
+        """The effects on the forecast for each of these cases, quiet for `idle` days.
+
+        The facts move the forecast as it stood at the last event, and the idle time moves it from there.
+        """
+        own = self.outlook(cases.with_attributes(self.reference.attributes))
+        now = self.outlook(own.log, idle) if idle.any() else own
+        following = now.likeliest[:, 0]
         effects = list(self._of_trees(own) if self.exact else self._dropped(own))
         for name in self.attributes:
             latest = own.log.events.select(pl.col(name).forward_fill().over("case"))[name][own.rows]
@@ -191,9 +196,12 @@ class Effects:
             return f"quiet for {in_words(idle[row])}"
 
         if idle.any():
-            change = self._said(own, own.likeliest[:, 0]) - self._said(self.outlook(own.log), own.likeliest[:, 0])
+            change = self._said(now, following) - self._said(own, following)
             change[2:] += idle  # times count from the last event, so that being quiet never looks like progress
             effects += [Effect(target, IDLE, values, quiet) for target, values in zip(TARGETS, change, strict=True)]
+        # Idle time may have made another activity the likeliest, of which the other facts say nothing.
+        same = following == own.likeliest[:, 0]
+        effects = [replace(e, values=e.values * same) if e.target == NEXT and e.subject != IDLE else e for e in effects]
         for outcome in self.forecaster.classifiers:
             matrix, undecided = outcome.matrix(own.seen, own.rows, idle), np.isnan(outcome.rule.decided(own.seen))
             shares = outcome.contributions(matrix) * undecided[own.rows, None]

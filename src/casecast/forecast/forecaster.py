@@ -15,7 +15,7 @@ from casecast import storage
 from casecast.errors import CasecastError, unknown
 from casecast.forecast.chunks import in_chunks
 from casecast.forecast.columns import by_risk, forecast_columns, with_kept
-from casecast.forecast.intake import sampled, screened, warn_of_novelty
+from casecast.forecast.intake import doubt_of, sampled, screened, warn_of_novelty, widened
 from casecast.forecast.moment import settle_as_of
 from casecast.forecast.outlook import Outlook, idle_days
 from casecast.forecast.paths import Paths
@@ -26,7 +26,7 @@ from casecast.models import BASELINE, make_model, settings_of
 from casecast.models.base import Model
 from casecast.models.endings import Endings
 from casecast.models.history import History
-from casecast.progress import note, stage, warn
+from casecast.progress import note, stage
 
 if TYPE_CHECKING:
     from casecast.forecast.caseload import Caseload
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from casecast.forecast.deadlines import Deadline
     from casecast.forecast.zero_shot import Descriptions
 
-FEW_CASES = 30
 Moment = str | date | datetime | None
 T = TypeVar("T")
 
@@ -114,8 +113,7 @@ class Forecaster(storage.Stored):
             log = log.with_attributes(screening.kept)
             history = History.of(log, moment, all_closed=all_closed or log.reading.untimed, endings=endings)
             note(str(endings))
-            if history.finished.sum() < FEW_CASES:
-                warn(f"Only about {history.finished.sum():.0f} finished cases to learn from: expect rough forecasts.")
+            doubt = doubt_of(history)
             if rules:
                 rules.review(seen)
             classifiers = []
@@ -130,7 +128,7 @@ class Forecaster(storage.Stored):
             self.paths = Paths(history)
         self.reading, self.screening, self.endings = log.reading, screening, endings
         self.activities, self.trained_until = history.activities, moment
-        self.classifiers, self.rules = classifiers, rules
+        self.classifiers, self.rules, self.doubt = classifiers, rules, doubt
         return self
 
     def conditions(self, log: EventLog) -> "list[Condition]":
@@ -158,6 +156,7 @@ class Forecaster(storage.Stored):
 
             seen = in_known_words(seen, self.activities, self.descriptions)
         belief = self.model.predict(seen, rows, idle)
+        belief = widened(belief, self.doubt) if self.doubt else belief
         outlook = Outlook(log, seen, rows, idle, belief, self.activities, self.endings, offset, novel)
         return self.rules.obeyed(outlook) if self.rules else outlook
 

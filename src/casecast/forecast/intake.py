@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 
 from casecast.log import EventLog
 from casecast.log.hindsight import Screening, screen_attributes
+from casecast.models.base import Belief
+from casecast.models.curves import Curves, blurred
+from casecast.models.history import History
 from casecast.progress import note, warn
 
 MAX_EVENTS = 1_000_000  # to learn from; a larger log is sampled by whole cases
+FEW_CASES, ENOUGH_CASES, UNSEEN_CASES = 30, 100, 4
 NAMED, REASONS = 4, 6  # columns named in a note, and notes
 
 
@@ -33,6 +38,21 @@ def screened(log: EventLog, use: Sequence[str], ignore: Sequence[str], labels: S
     for line in left_out_notes(screening.left_out):
         note(line)
     return screening
+
+
+def doubt_of(history: History) -> float:
+    """The share of cases taken to run at a pace that the history is too small to have shown."""
+    finished = history.finished.sum()
+    if finished < FEW_CASES:
+        warn(f"Only about {finished:.0f} finished cases to learn from: expect rough forecasts.")
+    return min(UNSEEN_CASES / max(finished, 1), 0.6) if finished < ENOUGH_CASES else 0.0
+
+
+def widened(belief: Belief, doubt: float) -> Belief:
+    wait, after = (
+        Curves(c.edges, blurred(c.edges, c.survival, doubt).astype(np.float32)) for c in (belief.wait, belief.after)
+    )
+    return replace(belief, wait=wait, after=after)
 
 
 def warn_of_novelty(log: EventLog, kept: Sequence[str], known: Sequence[str], descriptions: dict[str, str]) -> None:

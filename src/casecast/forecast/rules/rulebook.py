@@ -121,7 +121,7 @@ class Rules(Stored):
         return pl.Series("broken_rule", [*map(str, self.rules), None], pl.String)[numbers]
 
     def mended(self, outlook: Outlook, paths: list[list[int]]) -> list[list[str]]:
-        """The paths without their forbidden steps, and with the steps that they still owe."""
+        """The paths without their forbidden steps, and with those that they skip or still owe."""
         automaton, (states, which), letters = (
             self._automaton,
             self._states(outlook),
@@ -131,9 +131,14 @@ class Rules(Stored):
         def mend(state: np.ndarray, path: Sequence[int]) -> list[str]:
             walked: list[tuple[str, np.ndarray]] = []
             for code in path:
-                if automaton.choices(state).allowed[letters[code]]:
-                    walked.append((outlook.activities[code], state))
-                    state = automaton.after(state)[letters[code]]
+                steps = [(outlook.activities[code], letters[code])]
+                if not automaton.choices(state).allowed[letters[code]]:
+                    way = automaton.way_out(state, letters[code]) or []
+                    way = way[: way.index(letters[code]) + 1] if letters[code] in way else []
+                    steps = [(self.names[letter], letter) for letter in way[:-1]] + steps[: len(way)]
+                for name, letter in steps:
+                    walked.append((name, state))
+                    state = automaton.after(state)[letter]
             while (rest := automaton.way_out(state)) is None and walked:
                 _, state = walked.pop()
             return [name for name, _ in walked] + [self.names[letter] for letter in rest or []]
