@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from casecast.errors import CasecastError, unknown
-from casecast.log import EventLog
-from casecast.models.bayes.context import is_static
+from casecast.models.bayes.context import DERIVED, is_static
 from casecast.models.bayes.em import Em
 from casecast.models.bayes.model import NetworkModel
-from casecast.models.bayes.search import MEMORY_STATES, Search, state_counts
+from casecast.models.bayes.search import MEMORY_STATES, Candidate, Search, state_counts
 from casecast.models.bayes.structure import ROLES, Structure
+from casecast.models.bayes.table import Smoothing
 from casecast.models.history import History
 from casecast.progress import note, stage
 
@@ -56,41 +56,47 @@ class Dbn(NetworkModel):
     def learn(self, history: History, seed: int) -> None:
         own = isinstance(self.structure, Structure)
         for attribute in self.structure.context if own else self.context:
-            if attribute not in history.log.attributes:
-                error = unknown("attribute", attribute, history.log.attributes)
+            if attribute not in (*history.log.attributes, *DERIVED):
+                error = unknown("attribute", attribute, [*history.log.attributes, *DERIVED])
                 raise CasecastError(f"{error} If it was left out of learning, --use brings it back.")
         with stage("Trying") as advance:
             search = Search(history, seed, advance)
-            em = self._searched(search) if self.structure is None else self._given(search, history.log)
+            em = (self._own if own else self._ready_made if self.structure else self._searched)(search)
         self.keep(em, search)
 
     def _sized(self, counts: Sequence[int]) -> Sequence[int]:
         return [self.states] if self.states else counts
 
-    def _given(self, search: Search, log: EventLog) -> Em:
-        if isinstance(self.structure, Structure):
-            structure = self.structure
-            flow = search.flow("control flow", [structure.control_flow()], self.pseudo_count)
-        else:
-            counts = self._sized(state_counts(len(self.activities)))
-            flow = search.flow("pfa", list(map(Structure.pfa, counts)), self.pseudo_count)
-            structure = flow.structure
-            for attribute in self.context:
-                structure = structure.with_context(attribute, self.structure, static=is_static(log, attribute))
-        return search.finish(structure, flow.smoothing, self.restarts, flow.network)
+    def _own(self, search: Search) -> Em:
+        search.trainer.em(self.structure, Smoothing())  # refuses an intractable one before any work
+        flow = search.flow("control flow", [self.structure.control_flow()], self.pseudo_count)
+        return search.finish(self.structure, flow.smoothing, self.restarts, flow.network)
+
+    def _pfa(self, search: Search) -> Candidate:
+        counts = self._sized(state_counts(len(self.activities)))
+        return search.flow("pfa", list(map(Structure.pfa, counts)), self.pseudo_count)
+
+    def _ready_made(self, search: Search) -> Em:
+        flow = self._pfa(search)
+        structure = flow.structure
+        for attribute in self.context:
+            static = is_static(search.history.log, attribute)
+            structure = structure.with_context(attribute, self.structure, static=static)
+        return search.finish_in_steps(flow, structure, flow.smoothing, self.restarts)
 
     def _searched(self, search: Search) -> Em:
-        counts = self._sized(state_counts(len(self.activities)))
-        pfa = search.flow("pfa", list(map(Structure.pfa, counts)), self.pseudo_count)
+        pfa = self._pfa(search)
         memory = search.flow("memory", list(map(Structure.memory, self._sized(MEMORY_STATES))), self.pseudo_count)
         flow = memory if memory.score < pfa.score else pfa
-        self.ranking = search.ranking(flow, self.context or search.history.log.attributes)
+        offered = list(dict.fromkeys([*search.history.log.attributes, *DERIVED]))
+        self.ranking = search.ranking(flow, self.context or offered)
         best, roles = search.context(flow, self.ranking.filter(pl.col("log_loss_gain") > 0)["attribute"].to_list())
 
         gains = [f"{name} {gain:+.3f}" for name, gain in self.ranking.select("attribute", "log_loss_gain")[:8].rows()]
-        link = ", each activity depending on the one before" if flow is memory else ""
+        kind = "for each activity" if flow is memory else "in a PFA"
         lines = [f"What attributes add to the control flow (fall in log loss): {', '.join(gains)}."] if gains else []
-        lines.append(f"Chose {best.structure.states} hidden states{link}{'' if roles else ', and no context'}.")
+        states = f"{best.structure.states} hidden state{'s' * (best.structure.states > 1)}"
+        lines.append(f"Chose {states} {kind}{'' if roles else ', and no context'}.")
         lines += [f"Chose {name!r} as {role} context: {ROLES[role]}." for name, role in roles.items()]
         lines.append(
             f"On the latest {search.later.log.n_cases:,} cases, which chose it: accuracy {best.marks.accuracy:.1%} and "
@@ -99,4 +105,4 @@ class Dbn(NetworkModel):
         for line in lines:
             note(line)
         self.summary = "\n".join(lines)
-        return search.finish(best.structure, best.smoothing, self.restarts, flow.network)
+        return search.finish_in_steps(flow, best.structure, best.smoothing, self.restarts)

@@ -40,10 +40,10 @@ class Chain(Stored):
         self.sequels = Sequels(np.concatenate(contexts), *repeated, shape=(len(self.trie), size))
 
     def contexts(self, log: EventLog, rows: np.ndarray) -> list[np.ndarray]:
-        """For each order from 0, the context of each prefix, or -1 if it was never seen."""
-        contexts = [np.zeros(len(rows), dtype=np.int64)]
+        """For each order from 0, the context of each prefix; -1 if it was never seen, or reaches past the start."""
+        contexts, steps = [np.zeros(len(rows), dtype=np.int64)], log.step[rows]
         for depth, codes in enumerate(recent(log, self.activities, rows, self.order)):
-            contexts.append(self.trie.child(depth, contexts[-1], codes))
+            contexts.append(np.where(depth <= steps, self.trie.child(depth, contexts[-1], codes), -1))
         return contexts
 
     def chances(self, log: EventLog, rows: np.ndarray, escape: float) -> np.ndarray:
@@ -96,7 +96,7 @@ class Markov(FlowModel):
         escapes = (self.escape,) if self.escape else ESCAPES
         trial = Chain(earlier, sequel_weights(earlier, self.timing), self.order or SEARCHED_ORDER)
         losses = trial.losses(later, sequel_weights(later, self.timing), escapes)
-        order = self.order or int(np.argmax(losses.min(axis=1) <= losses.min() * 1.002)) + 1
+        order = self.order or int(np.argmax(losses.min(axis=1) <= losses.min() + 0.001 * len(later.log))) + 1
         self.chosen_escape = escapes[int(losses[order - 1].argmin())]
         if not self.order:
             note(f"Chose a chain of order {order}.")

@@ -31,7 +31,8 @@ class MarkovKnn(Knn):
         self.chain = Chain(history, sequel_weights(history, self.timing), self.order)
 
     def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
-        chances, contexts = self.chain.chances(log, rows, escape=1.0), self.chain.contexts(log, rows)[-1]
+        chances, orders = self.chain.chances(log, rows, escape=1.0), self.chain.contexts(log, rows)
+        contexts = np.array(orders)[np.minimum(log.step[rows] + 1, self.order), np.arange(len(rows))]
         unseen = (contexts < 0) | (self.chain.sequels.total(contexts) < self.support)
         if unseen.any():
             chances[unseen] = super().chances(log, rows[unseen])

@@ -5,7 +5,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from casecast.models.bayes.network import Network
-from casecast.models.bayes.prefixes import FIRST, Prefixes
+from casecast.models.bayes.prefixes import Prefixes
 from casecast.models.bayes.structure import EVENT
 from casecast.storage import Stored
 
@@ -21,7 +21,7 @@ class Automaton(Stored):
 
     def __init__(self, network: Network, prefixes: Prefixes) -> None:
         self.hidden, self.symbols = network.structure.states, network.sizes[EVENT]
-        self.recalls = network.structure.recalls_activity
+        self.recalls, self.follows = network.structure.recalls_activity, network.structure.states_follow_events
         self.cases = float(prefixes.weights[0])
         source, activity, target, uses = self._moves(network, prefixes)
 
@@ -48,21 +48,23 @@ class Automaton(Stored):
 
     def _moves(self, network: Network, prefixes: Prefixes) -> tuple[np.ndarray, ...]:
         """The expected moves: source, activity, target and uses."""
-        events, first = prefixes.codes[EVENT], prefixes.column(FIRST)
-        before, boundary = prefixes.parents[1:], self.symbols - 1
-        done, earlier = events[before], events[prefixes.parents[before]]
-        from_start, ending = earlier == boundary, (events[1:] == boundary).astype(np.int64)
-        lattice = network.lattice(prefixes, [done, earlier if self.recalls else from_start, ending])
-        moves, examples = lattice.expect().moves, lattice.matrices.examples
-        done, earlier, from_start = done[examples], earlier[examples], from_start[examples]
-        moves[first[examples] == 1] = 0
-
+        events, boundary = prefixes.codes[EVENT], self.symbols - 1
+        before = prefixes.parents[1:]
+        ending = events[1:] == boundary
+        # The activity that moves the state of one slice to that of the next, and the activity before that one.
+        done, earlier = (
+            (events[1:], events[before]) if self.follows else (events[before], events[prefixes.parents[before]])
+        )
+        lattice = network.lattice(prefixes, [done, earlier if self.recalls else earlier == boundary, ending])
+        moves = lattice.expect().moves
         key, source, target = np.nonzero(moves > FAINT / self.hidden)
-        uses = moves[key, source, target]
-        source = np.where(from_start[key], 0, self.number(earlier[key], source))
-        target, ends = self.number(done[key], target), ending[examples][key] == 1
-        onward = source, done[key], target, uses
-        to_end = target[ends], np.full(ends.sum(), boundary), np.ones(ends.sum(), dtype=np.int64), uses[ends]
+        uses, prefix = moves[key, source, target], lattice.matrices.examples[key]
+        done, earlier, ending = done[prefix], earlier[prefix], ending[prefix]
+        source = np.where(earlier == boundary, 0, self.number(earlier, source))
+        target = self.number(done, target)
+        onward = [part[done != boundary] for part in (source, done, target, uses)]
+        last = (source if self.follows else target)[ending]
+        to_end = last, np.full_like(last, boundary), np.ones_like(last), uses[ending]
         return tuple(map(np.concatenate, zip(onward, to_end, strict=True)))
 
     def number(self, last: np.ndarray, hidden: np.ndarray) -> np.ndarray:
@@ -72,12 +74,16 @@ class Automaton(Stored):
     def pruned(self, min_share: float = 0.02) -> pl.DataFrame:
         """The edges used at least `min_share` times a case, and with a probability of 1.5 / (states × symbols).
 
-        Their states keep their likeliest way from the start and to the end, so that none is cut off.
+        An activity that is used that often, from one state or from all, keeps its heaviest edge. Every state that is
+        left keeps its likeliest way from the start and to the end.
         """
         from scipy.sparse.csgraph import dijkstra
 
-        strong = pl.col("probability") >= min(1.5 / (self.hidden * self.symbols), 0.05)
-        edges = self.edges.with_row_index().with_columns(kept=strong & (pl.col("uses") >= min_share * self.cases))
+        uses, least = pl.col("uses"), min_share * self.cases
+        heaviest = (uses == uses.max()) & (uses.sum() >= least)
+        used = (uses >= least) | heaviest.over("source", "activity") | heaviest.over("activity")
+        likely = pl.col("probability") >= min(1.5 / (self.hidden * self.symbols), 0.05)
+        edges = self.edges.with_row_index().with_columns(kept=used & likely)
         numbers = {name: number for number, name in enumerate(self.names)}
         pairs = edges.sort("uses", descending=True, maintain_order=True).unique(["source", "target"], keep="first")
         sources, targets = ([numbers[name] for name in pairs[end]] for end in ("source", "target"))

@@ -1,6 +1,9 @@
 """An attribute as a discrete node."""
 
+from collections.abc import Callable
+
 import numpy as np
+import polars as pl
 
 from casecast.encoding.attributes import Codes, Numbers, as_numbers
 from casecast.log import EventLog
@@ -9,12 +12,36 @@ from casecast.storage import Stored
 MAX_VALUES = 60  # of a text attribute; the rarer ones share a code
 
 
+def _before(log: EventLog, values: pl.Series) -> pl.Series:
+    return values.shift().set(pl.Series(log.step == 1), None)
+
+
+def _repeats(log: EventLog) -> pl.Series:
+    return log.events.select(pl.col("activity").cum_count().over("case", "activity")).to_series()
+
+
+DERIVED: dict[str, Callable[[EventLog], pl.Series]] = {
+    "time since previous event": lambda log: log.events["timestamp"] - _before(log, log.events["timestamp"]),
+    "age of case": lambda log: log.events["timestamp"] - log.events["timestamp"][log.first[log.case_of]],
+    "preceding activity": lambda log: _before(log, log.events["activity"]),
+    "repeats of activity": _repeats,
+}
+"""Context that every log has. Each looks only at its event and the earlier ones of the case."""
+
+
+def with_derived(log: EventLog, names: list[str]) -> EventLog:
+    """The log with those of `names` that are derived. An attribute of the same name comes first."""
+    columns = [DERIVED[name](log).alias(name) for name in names if name in DERIVED and name not in log.attributes]
+    return log.with_events(log.events.with_columns(columns)) if columns else log
+
+
 class Context(Stored):
     """Codes: the values or bins; then "rare or unseen", "none so far", and last the start or the end of the case."""
 
     def __init__(self, log: EventLog, attribute: str, bins: int, *, static: bool) -> None:
         self.attribute, self.static = attribute, static
         self.text: Codes | None = None
+        log = with_derived(log, [attribute])
         if Numbers().suits(log.events.schema[attribute]):
             numbers = as_numbers(log.events[attribute])
             numbers = numbers[np.isfinite(numbers)]
@@ -30,13 +57,14 @@ class Context(Stored):
 
     def codes(self, log: EventLog) -> np.ndarray:
         """For each event, the latest value of its case so far, or the first one if the attribute is static."""
+        valued = with_derived(log, [self.attribute])
         rare, none = self.size - 3, self.size - 2
         codes = np.full(len(log), none)
         if self.text is None:
-            numbers = as_numbers(log.events[self.attribute])
+            numbers = as_numbers(valued.events[self.attribute])
             codes = np.where(np.isnan(numbers), none, np.searchsorted(self.edges, numbers))
         else:
-            for _, rows, known in self.text.coded(log):
+            for _, rows, known in self.text.coded(valued):
                 codes[rows] = np.nan_to_num(known, nan=rare)
         rows = np.flatnonzero(codes != none)
         if self.static:
@@ -48,6 +76,6 @@ class Context(Stored):
 
 def is_static(log: EventLog, attribute: str) -> bool:
     """Whether no case has two values of it."""
-    values = log.events[attribute]
+    values = with_derived(log, [attribute]).events[attribute]
     cases, values = log.case_of[values.is_not_null().to_numpy()], values.drop_nulls()
     return not ((values != values.shift()).to_numpy()[1:].astype(bool) & (np.diff(cases) == 0)).any()

@@ -29,7 +29,7 @@ class Em:
         [(name, states)] = structure.hidden.items()
         state, event = tables[name], tables[EVENT]
         if structure.recalls_activity:
-            if state.hidden:
+            if state.hidden:  # states that tend to last learn to carry a fact along
                 state.chances[:] = normalised(state.chances + np.eye(states))
         elif state.observed == [(EVENT, 1)]:
             uses = np.bincount(state.rows(self.prefixes), self.prefixes.weights[1:], len(state.chances))

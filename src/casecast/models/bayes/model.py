@@ -48,8 +48,11 @@ class NetworkModel(FlowModel):
 
     def state_chances(self, log: EventLog, rows: np.ndarray) -> pl.DataFrame:
         """Where the prefixes that end at `rows` stand: `case`, `state` and `probability`, down to one in a thousand."""
-        log = log.with_attributes(self.network.structure.context)
-        chances = self.network.after(log, rows, list(self.network.structure.hidden))
+        if self.automaton.follows:
+            prefixes = self.network.observed.prefixes(log)
+            chances = self.network.lattice(prefixes).filtered()[prefixes.of_event[rows]]
+        else:
+            chances = self.network.after(log, rows, list(self.network.structure.hidden))
         prefix, hidden = np.nonzero(chances >= 1e-3)
         order = np.lexsort((-chances[prefix, hidden], prefix))
         prefix, hidden = prefix[order], hidden[order]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -13,14 +14,15 @@ from casecast.models.bayes.em import Em
 from casecast.models.bayes.network import Network
 from casecast.models.bayes.structure import ROLES, STATE, Structure
 from casecast.models.bayes.table import Intractable, Smoothing
-from casecast.models.bayes.training import HEAT, Marks, Trainer, thinned
+from casecast.models.bayes.training import HEAT, Marks, Trainer, mature, thinned
 from casecast.models.history import History
 
 SEARCHED = 15_000, 60_000  # distinct prefixes and events to compare candidates on
 LEARNT = 150_000, 400_000  # and to learn the chosen one from
 STATES_PER_ACTIVITY, MOST_STATES = (0.5, 1, 1.5, 2, 3), 100
-MEMORY_STATES = (1, 4, 8, 16, 24)
+MEMORY_STATES = (1, 4, 10, 20)
 PSEUDO_COUNTS, SHRINKAGES = (1.0, 0.2, 4.0), (30.0, 8.0, 120.0)
+STATIC_ROLES = ("direct", "symptom")  # without the edges into the attribute, the other roles add little to these
 CONTEXT_ITERATIONS = 8
 SHORTLIST = 6  # attributes that are tried in every role
 SEARCHED_CELLS = 3_000_000  # in the tables of a candidate with context
@@ -44,11 +46,11 @@ def state_counts(activities: int) -> list[int]:
 
 
 class Search:
-    """Candidates learn from the earlier cases and are marked on the later ones. Under HIC they have all for both."""
+    """Candidates learn from the earlier cases and are marked on the later ones. Under HIC, all cases are both."""
 
     def __init__(self, history: History, seed: int, advance: Callable[..., None], *, hic: bool = False) -> None:
-        self.history, self.seed, self.advance, self.hic = history, seed, advance, hic
-        self.sample = thinned(history, *SEARCHED, seed)
+        self.history, self.seed, self.advance, self.hic = mature(history), seed, advance, hic
+        self.sample = thinned(self.history, *SEARCHED, seed)
         earlier, self.later = (self.sample, self.sample) if hic else self.sample.split()
         self.trainer = Trainer(earlier, seed)
         self.trials: list[dict[str, Any]] = []
@@ -67,22 +69,26 @@ class Search:
     def flow(self, name: str, structures: Sequence[Structure], pseudo_count: float | None) -> Candidate:
         """The best of some structures without context, smallest first, with its best pseudo-count."""
         first, *others = PSEUDO_COUNTS if pseudo_count is None else [pseudo_count]
-        best = _first_good([self._marked(self.trainer.race(s, Smoothing(first), 1), name) for s in structures])
+        best = _first_good([self._marked(self.trainer.race(s, Smoothing(first), 1, HEAT), name) for s in structures])
         tuned = (self.trainer.resume(best.structure, Smoothing(count), best.network, 10) for count in others)
         return _first_good([best, *(self._marked(em, name) for em in tuned)])
 
-    def _extended(self, base: Candidate, attribute: str, role: str, iterations: int) -> Iterator[Candidate]:
-        """The candidate with one more attribute, at its best shrinkage; nothing if it would be too large."""
-        static = is_static(self.sample.log, attribute)
+    def _extended(
+        self, base: Candidate, attribute: str, role: str, iterations: int, *, tuned: bool = False
+    ) -> Iterator[Candidate]:
+        """The candidate with one more attribute, if it is not too large; at each shrinkage if `tuned`."""
+        structure = base.structure.with_context(attribute, role, static=is_static(self.sample.log, attribute))
         with suppress(Intractable):
-            em = self.trainer.em(base.structure.with_context(attribute, role, static=static), base.smoothing)
-            if sum(table.chances.size for table in em.network.tables.values()) <= SEARCHED_CELLS:
+            for shrinkage in SHRINKAGES if tuned else [base.smoothing.shrinkage]:
+                em = self.trainer.em(structure, replace(base.smoothing, shrinkage=shrinkage))
+                if sum(table.chances.size for table in em.network.tables.values()) > SEARCHED_CELLS:
+                    return
                 em.inherit(base.network)
                 em.run(iterations)
                 yield self._marked(em, f"{attribute} as {role} context")
 
     def ranking(self, base: Candidate, attributes: Sequence[str]) -> pl.DataFrame:
-        """The attributes by what their latest value adds to the control flow, whose states stay as they are."""
+        """The attributes by what their latest value adds to the control flow, whose hidden states stay as they are."""
         rows = [
             (attribute, base.score - tried.score, tried.marks.accuracy - base.marks.accuracy)
             for attribute in attributes
@@ -96,22 +102,29 @@ class Search:
         """Adds each attribute in turn, in its best role, if that surely helps. Gives the roles too."""
         roles = {}
         for attribute in attributes[:SHORTLIST]:
-            possible = ["direct", "symptom"] if is_static(self.sample.log, attribute) else ROLES
-            tried = [(c, role) for role in possible for c in self._extended(best, attribute, role, CONTEXT_ITERATIONS)]
+            tried = [
+                (candidate, role)
+                for role in (STATIC_ROLES if is_static(self.sample.log, attribute) else ROLES)
+                for candidate in self._extended(best, attribute, role, CONTEXT_ITERATIONS, tuned=role == "direct")
+            ]
             if better := [(candidate, role) for candidate, role in tried if candidate.marks.beat(best.marks)]:
                 best, roles[attribute] = min(better, key=lambda pair: pair[0].score)
         return best, roles
 
-    def finish(self, structure: Structure, smoothing: Smoothing, restarts: int, flow: Network | None = None) -> Em:
-        """Learns from all cases: first the control flow, from `flow` and from random starts, then the context."""
-        self.advance(detail="from all cases")
-        em = Trainer(self.sample, self.seed).race(structure.control_flow(), smoothing, restarts, flow)
-        if self.sample is self.history and not structure.context:
-            return em
-        trainer = Trainer(thinned(self.history, *LEARNT, self.seed), self.seed)
-        if self.sample is not self.history:
-            em = trainer.resume(structure.control_flow(), smoothing, em.network, HEAT)
-        return trainer.resume(structure, smoothing, em.network, CONTEXT_ITERATIONS) if structure.context else em
+    @cached_property
+    def _whole(self) -> Trainer:
+        return Trainer(thinned(self.history, *LEARNT, self.seed), self.seed)
+
+    def finish(self, structure: Structure, smoothing: Smoothing, restarts: int, start: Network | None = None) -> Em:
+        """Learns from the earlier and the later cases alike, from `start` and from random starts."""
+        self.advance(detail="all cases")
+        em = Trainer(self.sample, self.seed).race(structure, smoothing, restarts, 2 * HEAT, start)
+        return em if self.sample is self.history else self._whole.resume(structure, smoothing, em.network, HEAT)
+
+    def finish_in_steps(self, flow: Candidate, structure: Structure, smoothing: Smoothing, restarts: int) -> Em:
+        """Learns the control flow first and then adds the context, as the candidates did."""
+        em = self.finish(flow.structure, smoothing, restarts, flow.network)
+        return self._whole.resume(structure, smoothing, em.network, CONTEXT_ITERATIONS) if structure.context else em
 
 
 def _first_good(candidates: Sequence[Candidate]) -> Candidate:

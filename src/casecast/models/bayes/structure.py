@@ -120,20 +120,24 @@ class Structure(Stored):
 
     @classmethod
     def memory(cls, states: int) -> Self:
-        """A PFA whose activity also depends on the one before, which leaves the states free to recall the rest."""
-        return cls({STATE: states}, within=[(STATE, EVENT)], across=[(STATE, STATE), (EVENT, STATE), (EVENT, EVENT)])
+        """A PFA in which every activity has `states` states of its own, to recall what came before it."""
+        across = [(STATE, STATE), (EVENT, STATE), (STATE, EVENT), (EVENT, EVENT)]
+        return cls({STATE: states}, within=[(EVENT, STATE)], across=across)
 
     def with_context(self, attribute: str, role: str, *, static: bool = False) -> Self:
         """Adds an attribute in one of the `ROLES`. A static one keeps those of the role's edges that leave it."""
         if role not in ROLES:
             raise unknown("role", role, ROLES)
-        caused, shaping = [(h, attribute) for h in self.hidden], [(attribute, h) for h in self.hidden]
+        into, out_of = [(name, attribute) for name in self.hidden], [(attribute, name) for name in self.hidden]
         within, across = {
             "direct": ([], [(attribute, EVENT)]),
-            "background": ([*caused, (attribute, EVENT)], [(attribute, attribute)]),
-            "symptom": ([*caused, (EVENT, attribute)], shaping),
-            "paper": ([*caused, (attribute, EVENT)], shaping),
+            "background": ([(attribute, EVENT)], [(attribute, attribute)]),
+            "symptom": ([(EVENT, attribute)], []),
+            "paper": ([(attribute, EVENT)], []),
         }[role]
+        before, after = (across, within) if self.states_follow_events else (within, across)
+        before += into if role != "direct" else []
+        after += out_of if role in ("symptom", "paper") else []
         if static:
             within, across = ([edge for edge in edges if edge[1] != attribute] for edges in (within, across))
         kind = "static" if static else "changing"
@@ -161,6 +165,11 @@ class Structure(Stored):
     @property
     def recalls_activity(self) -> bool:
         return (EVENT, EVENT) in self.across
+
+    @property
+    def states_follow_events(self) -> bool:
+        """Whether a slice's state is where its event leads, and not where it comes from."""
+        return EVENT in self.ancestors(list(self.hidden)) and not self.hidden.keys() & self.ancestors([EVENT])
 
     def parents(self, node: str) -> list[Parent]:
         """In the order of the edges. A static value is not known before the first event, so it lies a slice back."""

@@ -47,7 +47,7 @@ class Table(Stored):
         parents = structure.parents(node)
         self.node = node
         self.hidden = [parent for parent in parents if parent[0] in structure.hidden]
-        flow = [parent for parent in parents if parent[0] == EVENT]
+        flow = sorted(parent for parent in parents if parent[0] == EVENT)
         if self.links_states and (EVENT, 1) not in flow:
             flow.insert(0, FIRST)
         self.observed = flow + [parent for parent in parents if parent[0] in structure.context]
@@ -76,7 +76,7 @@ class Table(Stored):
         return self.trie.deepest([prefixes.column(parent) for parent in self.observed], len(prefixes) - 1)
 
     def centre(self, counts: np.ndarray, smoothing: Smoothing) -> np.ndarray:
-        """Sets every row from the counts of the leaves, each drawn toward a more general one. Gives the leaves' prior."""
+        """Sets every row from the leaves' counts, each drawn toward a more general one. Gives the leaves' prior."""
         parents, pooled = self.trie.parents, [counts]
         for depth in range(len(self.observed), 0, -1):
             firsts = np.flatnonzero(np.diff(parents[self.trie.level(depth)], prepend=-1))

@@ -12,8 +12,24 @@ from casecast.models.bayes.prefixes import Prefixes
 from casecast.models.bayes.structure import EVENT, Structure
 from casecast.models.bayes.table import Smoothing
 from casecast.models.history import History
+from casecast.progress import note
 
-HEAT, ITERATIONS = 30, 100  # of EM: for every start, and at most for the best one after that
+SURE = 1.5  # standard errors
+HEAT = 30  # iterations of EM that every start gets
+
+
+def mature(history: History) -> History:
+    """The history without its recent cases, if those are the short ones because only finished cases were exported."""
+    log = history.log
+    starts = log.days[log.first]
+    durations = (log.days[log.last] - starts)[: log.n_cases // 2 + 1]  # the earlier cases had time to run long
+    count = int((history.now - starts >= np.quantile(durations, 0.95)).sum())
+    if not log.n_cases / 2 <= count < log.n_cases or history.p_closed[count:].mean() < 0.98:
+        return history
+    if log.lengths[count:].mean() > 0.8 * log.lengths[:count].mean():
+        return history
+    note(f"Left out the latest {log.n_cases - count:,} cases: of those that began then, only the short ones are here.")
+    return history.cases(slice(count))
 
 
 def thinned(history: History, prefixes: int, events: int, seed: int) -> History:
@@ -23,7 +39,7 @@ def thinned(history: History, prefixes: int, events: int, seed: int) -> History:
 
 
 class Trainer:
-    """Learns networks from one history. It codes each attribute once, and builds each tree of prefixes once in a row."""
+    """Learns networks from one history. It keeps each attribute's coding, and the latest tree of prefixes."""
 
     def __init__(self, history: History, seed: int) -> None:
         self.history, self.random = history, np.random.default_rng(seed)
@@ -40,7 +56,9 @@ class Trainer:
         _, observed, prefixes = self._latest
         return Em(Network(structure, observed, prefixes), prefixes, smoothing)
 
-    def race(self, structure: Structure, smoothing: Smoothing, restarts: int, rival: Network | None = None) -> Em:
+    def race(
+        self, structure: Structure, smoothing: Smoothing, restarts: int, iterations: int, rival: Network | None = None
+    ) -> Em:
         """EM from some random starts, and from `rival`. The likeliest after a first heat runs on."""
 
         def heat(start: Network | None) -> Em:
@@ -54,7 +72,7 @@ class Trainer:
 
         starts = [None] * restarts + ([] if rival is None else [rival])
         best = max(map(heat, starts), key=lambda em: em.expectation.likelihood)
-        best.run(ITERATIONS)
+        best.run(iterations)
         return best
 
     def resume(self, structure: Structure, smoothing: Smoothing, start: Network, iterations: int) -> Em:
@@ -92,7 +110,9 @@ class Marks:
         return float(self.hits.sum() / max(self.events.sum(), 1e-9))
 
     def beat(self, other: "Marks") -> bool:
-        """Whether the log loss is lower by two standard errors over the cases, with no loss of accuracy."""
-        gains = other.losses - self.losses
-        sure = gains.sum() > 2 * gains.std() * np.sqrt(len(gains)) and len(gains) > 1
-        return bool(sure and self.log_loss < 0.995 * other.log_loss and self.accuracy >= other.accuracy)
+        """Whether both the log loss and the accuracy are better, by more than the luck of these cases."""
+        return _sure(other.losses - self.losses) and _sure(self.hits - other.hits)
+
+
+def _sure(gains: np.ndarray) -> bool:
+    return len(gains) > 1 and bool(gains.sum() > SURE * gains.std() * np.sqrt(len(gains)))

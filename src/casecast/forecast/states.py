@@ -1,0 +1,42 @@
+"""Where running cases stand in a model's automaton."""
+
+from typing import Any
+
+import polars as pl
+
+from casecast.errors import CasecastError
+from casecast.forecast.forecaster import Forecaster, Moment
+from casecast.forecast.moment import settle_as_of
+from casecast.forecast.outlook import CLOSED, Outlook
+from casecast.models.bayes.model import NetworkModel
+
+
+def network_model(forecaster: Forecaster) -> NetworkModel:
+    if not isinstance(forecaster.model, NetworkModel):
+        raise CasecastError(f"A {forecaster.model.name} model has no automaton. Train with --model pfa, hmm or dbn.")
+    return forecaster.model
+
+
+def current_states(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> pl.DataFrame:
+    """For each open or stalled case, the chance of each state given its events, and that state's usual next activity.
+
+    >>> import casecast
+    >>> log = casecast.generate_log(200)
+    >>> current_states(casecast.Forecaster("pfa").fit(log), log).columns
+    ['case', 'state', 'probability', 'usual_next']
+    """
+    model, log = network_model(forecaster), forecaster.read(log)
+    moment = settle_as_of(log, as_of)
+
+    def states(outlook: Outlook) -> pl.DataFrame:
+        return model.state_chances(outlook.seen, outlook.rows[outlook.status != CLOSED])
+
+    usual = (
+        model.automaton.edges.drop_nulls("activity")
+        .group_by("source", "activity", maintain_order=True)
+        .agg(pl.col("uses").sum())
+        .group_by(state="source")
+        .agg(usual_next=pl.col("activity").get(pl.col("uses").arg_max()))
+    )
+    rows = pl.concat(forecaster.over(log.until(moment), moment, states))
+    return rows.join(usual, on="state", how="left", maintain_order="left")
