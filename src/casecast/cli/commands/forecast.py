@@ -1,5 +1,6 @@
-from casecast.cli.options import AsOf, Labels, Learning, ModelName, Out, Rows, labelled
+from casecast.cli.options import AsOf, Labels, Learning, ModelName, Out, Report, Rows, labelled
 from casecast.cli.output import announce_as_of, check_table_out
+from casecast.cli.report import check_report, log_name, report_forecasts
 from casecast.cli.source import LogArgument, Source
 from casecast.cli.worklist import deliver_forecasts
 
@@ -9,6 +10,7 @@ def forecast(
     *,
     as_of: AsOf = None,
     out: Out = None,
+    report: Report = None,
     rows: Rows,
     model: ModelName = "boosted",
     learning: Learning,
@@ -17,7 +19,9 @@ def forecast(
 ) -> None:
     """Learn from a log and forecast its open cases."""
     check_table_out(out, log, *labels or [])
+    check_report(report, log)
     forecaster, events = learning.forecaster(model), labelled(source.read(log), labels, learning.outcomes)
     moment = announce_as_of(events, as_of)
     forecaster.fit(events, as_of=moment, all_closed=learning.all_closed)
     deliver_forecasts(forecaster, events, moment, rows, out)
+    report_forecasts(forecaster, events, rows, report, as_of=moment, all_closed=learning.all_closed, name=log_name(log))

@@ -1,5 +1,6 @@
-from casecast.cli.options import AsOf, Descriptions, ModelArgument, Out, Rows
+from casecast.cli.options import AsOf, Descriptions, ModelArgument, Out, Report, Rows
 from casecast.cli.output import announce_as_of, check_table_out
+from casecast.cli.report import check_report, log_name, report_forecasts
 from casecast.cli.source import LogArgument, Source
 from casecast.cli.worklist import deliver_forecasts
 
@@ -10,6 +11,7 @@ def predict(
     *,
     as_of: AsOf = None,
     out: Out = None,
+    report: Report = None,
     descriptions: Descriptions = None,
     rows: Rows,
     source: Source,
@@ -18,9 +20,11 @@ def predict(
     from casecast.forecast.forecaster import Forecaster
 
     check_table_out(out, log, model)
+    check_report(report, log, model)
     forecaster = Forecaster.load(model)
     if descriptions is not None:
         forecaster.describe(descriptions)
     events = source.read(log, like=forecaster.reading)
     moment = None if rows.every_event and as_of is None else announce_as_of(events, as_of)
     deliver_forecasts(forecaster, events, moment, rows, out)
+    report_forecasts(forecaster, events, rows, report, as_of=moment, name=log_name(log))

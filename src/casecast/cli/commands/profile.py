@@ -1,9 +1,11 @@
 from json import dumps
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from casecast.cli.options import AllClosed, AsOf, EndsWith, Json, Seed
+from casecast.cli.options import AllClosed, AsOf, EndsWith, Json, Report, Seed
 from casecast.cli.output import printable, show
+from casecast.cli.report import check_report, deliver_report, log_name
 from casecast.cli.source import LogArgument, Source
+from casecast.progress import muted
 
 if TYPE_CHECKING:
     from casecast.insight.profile import Profile
@@ -15,6 +17,7 @@ def profile(
     log: LogArgument,
     *,
     json: Json = False,
+    report: Report = None,
     as_of: AsOf = None,
     all_closed: AllClosed = False,
     ends_with: EndsWith = None,
@@ -24,11 +27,20 @@ def profile(
     """Describe a log: its data quality, variants, concurrency, distributions and clusters."""
     from casecast.insight.profile import profile
 
-    found = profile(source.read(log), as_of=as_of, ends_with=ends_with or (), all_closed=all_closed, seed=seed)
+    check_report(report, log)
+    events = source.read(log)
+    standing: dict[str, Any] = {"as_of": as_of, "ends_with": ends_with or (), "all_closed": all_closed}
+    found = profile(events, seed=seed, **standing)
     if json:
         print(dumps(found.to_dict()))
     else:
         _for_people(found)
+    if report is not None:
+        from casecast.report import process_map, profile_page
+
+        with muted():
+            page = profile_page(found, process_map(events, **standing), name=log_name(log))
+        deliver_report(page, report)
 
 
 def _for_people(found: "Profile") -> None:

@@ -1,0 +1,173 @@
+"""The page of a forecast: what is open, what will be late, and how far to trust that."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from casecast.durations import UNITS, in_words, suitable_unit
+from casecast.errors import CasecastError
+from casecast.evaluation.backtest import Evaluation, evaluate
+from casecast.forecast.caseload import Caseload
+from casecast.forecast.deadlines import Deadline
+from casecast.forecast.forecaster import Forecaster, Moment
+from casecast.forecast.intake import FEW_CASES
+from casecast.log.hindsight import Screening
+from casecast.progress import muted, stage
+from casecast.report.figures import Column, Figure, top_note
+from casecast.report.markup import counted, minute
+from casecast.report.pages import Page, Section, page
+from casecast.report.process import map_figure
+from casecast.report.quality import quality_figures
+from casecast.report.trust import Trust, method, trust
+from casecast.report.worklist import LATE, LIKELY_LATE, ON_TRACK, STALLED, UNJUDGED, by_standing, worklist_json
+from casecast.report.workload import standing_figure, workload_figures
+
+BACKTESTED = 250_000  # events; a larger log is backtested on a sample of its cases
+NAMED, LISTED = 5, 30  # columns in a sentence, and in a table
+MEANINGS = {
+    LIKELY_LATE: "still in time, but more likely than not to miss the deadline",
+    LATE: "open, and past the deadline",
+    ON_TRACK: "likely to finish in time",
+    UNJUDGED: "running, with no deadline",
+    STALLED: "quiet for so long that they are unlikely to move without a push",
+}
+
+
+def forecast_page(
+    forecaster: Forecaster,
+    log: Any,
+    *,
+    as_of: Moment = None,
+    deadline: str | timedelta | None = None,
+    keep: Sequence[str] = (),
+    all_closed: bool = False,
+    backtest: bool | Evaluation = True,
+    name: str = "",
+) -> Page:
+    """The report on a log's open cases. `name` says on the page which log it is.
+
+    The backtest trains the model three more times. `backtest=False` skips it, and an `Evaluation` stands in for it.
+
+    >>> import casecast
+    >>> log = casecast.generate_log(300)
+    >>> forecast_page(casecast.Forecaster().fit(log), log, deadline="14d", backtest=False).figures["map"]
+    Figure('Process map')
+    """
+    caseload = forecaster.caseload(log, as_of=as_of)
+    log, timed = caseload.log, not caseload.log.reading.untimed
+    with stage("Making the report"), muted():
+        deadline, lateness = _lateness(caseload, deadline)
+        forecasts = by_standing(forecaster.predict(log, as_of=caseload.as_of, keep=keep, paths=True, deadline=deadline))
+        found, evaluation, how = _checked(caseload, deadline, all_closed, backtest)
+        going = forecasts.filter(status="open")
+        ahead = workload_figures(caseload, going["remaining_days"]) if timed and len(going) else {}
+        ahead |= {"standing": standing_figure(forecasts)} if len(forecasts) else {}
+        quality = quality_figures(evaluation, evaluation.scores["model"][0]) if evaluation else {}
+        sections = [
+            Section("Workload", figures=ahead),
+            Section("Process", figures={"map": map_figure(log, caseload.closed)}),
+            Section("Quality", how, quality | _left_out(forecaster.screening)),
+        ]
+        worklist = (
+            worklist_json(caseload, forecasts, [keep] if isinstance(keep, str) else keep) if len(forecasts) else ""
+        )
+    counts = dict(forecasts["standing"].value_counts().iter_rows())
+    judged = (LIKELY_LATE, LATE, ON_TRACK) if deadline is not None else ()
+    moment = f"As of {minute(caseload.as_of)} {caseload.as_of:%Z}; forecasts count from then. " if timed else ""
+    made = page(
+        "Forecast",
+        name,
+        _heading(len(going), counts, deadline is not None),
+        f"{moment}The log has {counted(log.n_cases, 'case')} and {counted(len(log), 'event')}.",
+        sections,
+        "forecast.html",
+        tiles=[(key, f"{counts.get(key, 0):,}", text) for key, text in MEANINGS.items() if key in (*judged, *counts)],
+        trust=found,
+        basis=[lateness, str(forecaster.endings), _hindsight(forecaster.screening)],
+        worklist=worklist,
+    )
+    made.evaluation = evaluation
+    return made
+
+
+def _heading(going: int, counts: dict[str, int], judged: bool) -> str:
+    if not going:
+        return "No case is open."
+
+    def are(number: int) -> str:
+        return "is" if number == 1 else "are"
+
+    heading, likely, late = (
+        f"{counted(going, 'case')} {are(going)} open.",
+        *(counts.get(k, 0) for k in (LIKELY_LATE, LATE)),
+    )
+    if not judged:
+        return heading
+    already = f", and {late:,} already {are(late)}" if late else ""
+    if likely:
+        return f"{heading} {likely:,} {are(likely)} likely to be late{already}."
+    return f"{heading} {late:,} {are(late)} already late." if late else f"{heading} None is likely to be late."
+
+
+def _lateness(caseload: Caseload, deadline: str | timedelta | None) -> tuple[str | timedelta | None, str]:
+    """The deadline, and what it means. Without one, a case is late if it is slow by the log's own standard."""
+    log = caseload.log
+    if deadline is not None:
+        if (due := Deadline.of(deadline, log)).column is not None:
+            return deadline, f"“Late” means finishing after the deadline in the column {due.column!r}."
+        unit = suitable_unit(due.days)
+        return deadline, f"“Late” means taking more than {due.days / UNITS[unit]:,g} {unit}s from start to finish."
+    if log.reading.untimed:
+        return None, "The log has no timestamps, so there are no dates and no case is late."
+    took = (log.days[log.last] - log.days[log.first])[caseload.closed]
+    if len(took) < FEW_CASES or not (slow := float(np.quantile(took, 0.75))):
+        return None, "No deadline was given, and the finished cases here cannot suggest one. Set it with --deadline."
+    unit = suitable_unit(slow)
+    days = float(np.ceil(slow / UNITS[unit] - 1e-6)) * UNITS[unit]
+    return timedelta(days=days), (
+        f"No deadline was given, so “late” means taking more than {in_words(days, unit)}: 3 in 4 finished cases took "
+        "no longer. Set your own with --deadline."
+    )
+
+
+def _checked(
+    caseload: Caseload, deadline: str | timedelta | None, all_closed: bool, backtest: bool | Evaluation
+) -> tuple[Trust, Evaluation | None, list[str]]:
+    """The verdict, the backtest behind it if there is one, and how that was done."""
+    forecaster, log, sample = caseload.forecaster, caseload.log, []
+    elsewhere = "Run “casecast evaluate” on a log that has the finished cases too."
+    if backtest is False:
+        return Trust("Not checked on this page", [f"No backtest was run. {elsewhere}"]), None, []
+    if backtest is True:
+        # An export of open cases holds a few that look finished, and a backtest on those would mislead.
+        if (finished := int(caseload.closed.sum())) < FEW_CASES:
+            few = f"The log has {counted(finished, 'finished case')}, too few for a backtest. {elsewhere}"
+            return Trust("Nothing here to check the forecasts against", [few]), None, []
+        if len(log) > BACKTESTED and not forecaster.model.across_cases:
+            some = max(1, log.n_cases * BACKTESTED // len(log))
+            sample = [f"To save time, the check used {some:,} of the {log.n_cases:,} cases, drawn at random."]
+            log = log.cases(np.random.default_rng(forecaster.seed).choice(log.n_cases, some, replace=False))
+        shared = {name: getattr(forecaster, name) for name in ("seed", "ends_with", "outcomes")}
+        try:
+            backtest = evaluate(
+                log, forecaster.fresh(), as_of=caseload.as_of, all_closed=all_closed, deadline=deadline, **shared
+            )
+        except CasecastError as error:
+            return Trust("The forecasts could not be checked", [f"The backtest failed. {error}"]), None, []
+    return trust(backtest, backtest.scores["model"][0]), backtest, [method(backtest), *sample]
+
+
+def _hindsight(screening: Screening) -> str:
+    if not (names := screening.hindsight):
+        return "No column looked like hindsight, that is, filled in after the fact."
+    more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+    return f"Left out as hindsight, probably filled in after the fact: {', '.join(map(repr, names[:NAMED]))}{more}."
+
+
+def _left_out(screening: Screening) -> dict[str, Figure]:
+    names = sorted(screening.left_out, key=lambda name: name not in screening.hindsight)[:LISTED]
+    table = [Column("Column", names), Column("Because", map(screening.left_out.get, names))]
+    note = f"--use COLUMN brings one back.{top_note(len(names), len(screening.left_out), 'columns')}"
+    return {"left_out": Figure("Columns that the model did not learn from", note, table)} if names else {}

@@ -1,0 +1,63 @@
+"""The templates. Whatever enters one is escaped, so a log's text stays text."""
+
+import os
+import re
+from datetime import datetime
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from casecast.files import replacing
+
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_LOADER = PackageLoader("casecast.report")
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, float):
+        return f"{value:.1f}".removesuffix(".0")  # pixels; other numbers arrive in words
+    return _NOT_XML.sub(" ", value) if type(value) is str else value
+
+
+_TEMPLATES = Environment(
+    loader=_LOADER, autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True
+)
+
+
+def render(template: str, **values: Any) -> Markup:
+    return Markup(_TEMPLATES.get_template(template).render(values))
+
+
+def asset(name: str) -> Markup:
+    """A script or a style sheet, as it is."""
+    return Markup(_LOADER.get_source(_TEMPLATES, name)[0])
+
+
+def write_text(text: str, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode())
+
+
+def count(number: float) -> str:
+    return f"{number:,.0f}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}"
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "case"), counted(1200, "case")
+    ('1 case', '1,200 cases')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y}"
+
+
+def minute(moment: datetime) -> str:
+    return f"{day(moment)}, {moment:%H:%M}"

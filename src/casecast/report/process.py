@@ -1,0 +1,134 @@
+"""The process map: which activity follows which, how often and how soon, and where the open cases stand."""
+
+import json
+import textwrap
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+from markupsafe import Markup
+
+from casecast.durations import in_words
+from casecast.forecast.targets import standing
+from casecast.log import EventLog
+from casecast.log.read import read_log
+from casecast.report.figures import Figure
+from casecast.report.markup import count, counted, render
+
+# The most activities, and about the most arrows. The bounds keep a map readable and its layout quick.
+LEVELS = {"Main route": (10, 12), "More": (20, 32), "Most": (40, 80)}
+START, END = -1, -2
+LETTERS, LETTER, LINE = 22, 7.4, 16  # letters on a line of a name; pixels for a letter and for a line
+POINTS = 72  # in one of Graphviz's inches
+
+
+def process_map(
+    log: Any, *, as_of: str | date | datetime | None = None, ends_with: Sequence[str] = (), all_closed: bool = False
+) -> Figure:
+    """The map of a log, with its unfinished cases.
+
+    >>> from casecast import generate_log
+    >>> process_map(generate_log(100))
+    Figure('Process map')
+    """
+    return map_figure(*standing(read_log(log), as_of, ends_with, all_closed))
+
+
+def map_figure(log: EventLog, finished: np.ndarray) -> Figure:
+    codes, size = log.codes(), len(log.activities)
+    events, here = np.bincount(codes), np.bincount(codes[log.last[~finished]], minlength=size)
+    # An activity earns its place by being frequent, or by holding many of the unfinished cases.
+    ranked = np.argsort(-np.maximum(events / log.n_cases, here / max(here.sum(), 20)), kind="stable")
+    drawings, drawn = {}, None
+    for level, (activities, most) in LEVELS.items():
+        kept = ranked[:activities]
+        steps = _steps(log, finished, kept)
+        arrows = _strongest(steps, most)
+        if drawn != (len(kept), len(arrows)):
+            drawn = len(kept), len(arrows)
+            share = arrows["count"].sum() / steps["count"].sum()
+            said = [
+                f"{len(kept):,} of {size:,} activities; the arrows carry {np.floor(share * 100):.0f}% of their steps."
+            ]
+            if elsewhere := int(here.sum() - here[kept].sum()):
+                said.append(f"At activities not shown: {counted(elsewhere, 'unfinished case')}.")
+            nodes = {int(code): _node(log.activities[code], events[code], here[code]) for code in kept}
+            drawings[level] = _drawing(nodes, arrows, said, timed=not log.reading.untimed)
+    note = "Each arrow says how often that step was taken" + (
+        "." if log.reading.untimed else ", and the typical (median) wait."
+    )
+    skipped = " Arrows pass over activities that are not shown." * (size > min(LEVELS.values())[0])
+    return Figure("Process map", note + skipped, drawings=drawings, wide=True)
+
+
+def _steps(log: EventLog, finished: np.ndarray, kept: np.ndarray) -> pl.DataFrame:
+    """The `count` and median `days` from each `source` to each `target`, in the log of the `kept` activities."""
+    rows = np.flatnonzero(np.isin(log.codes(), kept))
+    case, codes, days = log.case_of[rows], log.codes()[rows], log.days[rows]
+    first = np.diff(case, prepend=-1) != 0
+    ending = np.roll(first, -1) & finished[case]
+    into = pl.DataFrame(
+        {
+            "source": np.where(first, START, np.roll(codes, 1)),
+            "target": codes,
+            "days": np.where(first, np.nan, days - np.roll(days, 1)),
+        },
+        nan_to_null=True,
+    )
+    out = pl.DataFrame({"source": codes[ending], "target": np.full(ending.sum(), END)})
+    steps = pl.concat([into, out], how="diagonal_relaxed").group_by("source", "target")
+    return steps.agg(pl.median("days"), count=pl.len()).sort(-pl.col("count").cast(pl.Int64), "source", "target")
+
+
+def _strongest(steps: pl.DataFrame, most: int) -> pl.DataFrame:
+    """The commonest steps, and for each activity its commonest way in and out, so that none floats free."""
+    moves = pl.col("source") != pl.col("target")
+    best = [moves & (moves.cum_sum().over(end) == 1) for end in ("source", "target")]
+    return steps.filter(pl.any_horizontal(*best, pl.int_range(pl.len()) < most))
+
+
+def _node(name: str, events: int, here: int) -> dict[str, Any]:
+    lines = textwrap.wrap(name, LETTERS, max_lines=3, placeholder="…") or [""]
+    times, waiting = counted(events, "time"), f"{here:,} here now" if here else ""
+    letters = max(LETTER * 1.2 * len(line) if line.isupper() else LETTER * len(line) for line in lines)
+    width, height = 20 + max(letters, LETTER * len(times), LETTER * len(waiting)), LINE * (len(lines) + 1) + 10
+    return {"name": name, "lines": lines, "times": times, "waiting": waiting, "w": width, "h": height + 19 * bool(here)}
+
+
+def _laid_out(nodes: dict[int, dict[str, Any]], arrows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Graphviz places empty boxes with numbers for names, so no text of the log reaches it."""
+    import pygraphviz
+
+    graph = pygraphviz.AGraph(directed=True, nodesep=0.25, ranksep=0.12, nslimit=4, mclimit=0.5)
+    for code, node in nodes.items():
+        graph.add_node(code, label="", shape="box", fixedsize=True, width=node["w"] / POINTS, height=node["h"] / POINTS)
+    for number, arrow in enumerate(arrows):
+        width, height = 8 + int(6.2 * max(map(len, arrow["lines"]))), 13 * len(arrow["lines"])
+        room = f'<<table border="0" fixedsize="true" width="{width}" height="{height}"><tr><td></td></tr></table>>'
+        graph.add_edge(arrow["source"], arrow["target"], id=number, label=room, weight=1 + int(20 * arrow["share"]))
+    return json.loads(graph.draw(format="json0", prog="dot", args="-y"))
+
+
+def _point(text: str) -> np.ndarray:
+    return np.array(text.split(",")[-2:], dtype=float)
+
+
+def _drawing(nodes: dict[int, dict[str, Any]], steps: pl.DataFrame, said: list[str], *, timed: bool) -> Markup:
+    ends = {code: {"end": name, "w": 60, "h": 24} for code, name in ((START, "Start"), (END, "End"))}
+    nodes = {code: end for code, end in ends.items() if code == START or code in steps["target"]} | nodes
+    arrows = steps.with_columns(share=pl.col("count") / pl.max("count")).to_dicts()
+    for arrow in arrows:
+        wait = [in_words(arrow["days"]) if arrow["days"] else "at once"] if timed and arrow["days"] is not None else []
+        arrow["lines"] = [count(arrow["count"]), *wait]
+    layout = _laid_out(nodes, arrows)
+    for placed in layout["objects"]:
+        nodes[int(placed["name"])]["at"] = _point(placed["pos"])
+    for placed in layout["edges"]:
+        tip, *curve = map(_point, placed["pos"].split())
+        side = (tip - curve[-1])[::-1] * [0.5, -0.5]
+        head = [tip, curve[-1] + side, curve[-1] - side]
+        arrows[int(placed["id"])] |= {"curve": curve, "head": head, "at": _point(placed["lp"])}
+    width, height = np.abs(np.diff(np.array(layout["bb"].split(","), dtype=float).reshape(2, 2), axis=0))[0]
+    return render("map.svg", nodes=nodes.values(), arrows=arrows, said=said, width=width, height=height, line=LINE)

@@ -1,0 +1,133 @@
+"""The worklist's data, which the page's script shows. However large the caseload, it fits in a mail."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from markupsafe import Markup
+
+from casecast.durations import UNITS
+from casecast.evaluation.risks import ALARM
+from casecast.forecast.caseload import Caseload
+from casecast.forecast.effects import REMAINING
+
+# In the worklist's order: first the cases that can still be saved.
+STANDINGS = LIKELY_LATE, LATE, ON_TRACK, UNJUDGED, STALLED = (
+    "Likely late",
+    "Already late",
+    "On track",
+    "Open",
+    "Stalled",
+)
+ROWS, EXPLAINED, EVENTS = 60_000, 2_000, 200  # the most cases, cases with reasons, and events of one case
+ROW_BYTES, DETAIL_BYTES, REASON_BYTES = 6_000_000, 6_000_000, 1_000_000
+
+
+def by_standing(forecasts: pl.DataFrame) -> pl.DataFrame:
+    """The forecasts with each case's `standing`, most urgent first."""
+    standing, order = pl.when(pl.col("status") == "stalled").then(pl.lit(STALLED)), []
+    if "p_late" in forecasts.columns:
+        standing = standing.when(pl.col("due_at") < pl.col("as_of")).then(pl.lit(LATE))  # type: ignore[assignment]
+        standing = standing.when(pl.col("p_late") >= ALARM).then(pl.lit(LIKELY_LATE))  # type: ignore[assignment]
+        standing = standing.when(pl.col("p_late") < ALARM).then(pl.lit(ON_TRACK))  # type: ignore[assignment]
+        order = [pl.when(pl.col("standing") != LATE).then(-pl.col("p_late").round(2)), pl.col("due_at")]
+    marked = forecasts.with_columns(standing=standing.otherwise(pl.lit(UNJUDGED)).cast(pl.Enum(STANDINGS)))
+    return marked.sort("standing", *order, maintain_order=True)
+
+
+def _json(value: Any) -> str:
+    """JSON that cannot end the script element that holds it."""
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False).replace("<", r"\u003c")
+
+
+def _fitting(items: Iterable[Any], budget: int) -> str:
+    """A JSON array of as many of the first items as fit in these bytes."""
+    texts = []
+    for text in map(_json, items):
+        if (budget := budget - len(text.encode()) - 1) < 0:
+            break
+        texts.append(text)
+    return f"[{','.join(texts)}]"
+
+
+def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[str]) -> Markup:
+    """`rows` are arrays of the `fields`. `details` and `reasons` belong to the first of them.
+
+    Activities are places in `activities`, and times are seconds from `asOf`.
+    """
+    log, timed, listed = caseload.log, not caseload.log.reading.untimed, forecasts.head(ROWS)
+    activities = list(dict.fromkeys([*log.activities, *caseload.forecaster.activities, *listed["path"].explode()]))
+    coded = pl.Enum([name for name in activities if name is not None])
+    now = caseload.as_of.timestamp()
+
+    def code(names: pl.Expr) -> pl.Expr:
+        return names.cast(coded).to_physical()
+
+    def seconds(name: str) -> pl.Expr:
+        amount = pl.col(name) / UNITS["second"] if "days" in name else pl.col(name).dt.epoch("ms") / 1_000 - now
+        return amount.round().cast(pl.Int64)
+
+    fields = {"case": pl.col("case"), "standing": pl.col("standing").to_physical(), "last": code(pl.col("activity"))}
+    fields |= {"next": code(pl.col("next_activity")), "chance": pl.col("next_probability").round(2)}
+    times = {"since": "timestamp", "finish": "finish_at", "low": "remaining_days_low", "high": "remaining_days_high"}
+    fields |= {field: seconds(name) for field, name in (times | {"due": "due_at"}).items() if name in listed.columns}
+    if "p_late" in listed.columns:
+        fields["late"] = pl.col("p_late").round(3)
+    risks = [outcome.name for outcome in caseload.forecaster.classifiers]
+    texts = [name for name in ("broken_rule", "treated_as") if name in listed.columns and listed[name].count()]
+    kept = [f"log_{name}" if f"log_{name}" in listed.columns else name for name in dict.fromkeys(keep)]
+    extras = [
+        *((f"Chance: {name[2:-1]}", listed[name].cast(pl.Float64).round(3).fill_nan(None)) for name in risks),
+        *((name.replace("_", " ").capitalize(), listed[name]) for name in texts),
+        *((name, _kept(listed[name])) for name in kept),
+    ]
+    rows = listed.select(**fields).hstack([values.alias(f"extra{n}") for n, (_, values) in enumerate(extras)])
+
+    events = log.cases(~caseload.closed).events.group_by("case")
+    past = events.agg(past=code(pl.col("activity")).tail(EVENTS), times=seconds("timestamp").tail(EVENTS))
+    others = [field for n in (2, 3) for field in (code(pl.col(f"next_activity_{n}")), pl.col(f"next_probability_{n}"))]
+    details = (
+        listed.join(past, on="case", maintain_order="left")
+        .join(caseload.remaining().rename({"remaining_days": "levels"}), on="case", maintain_order="left")
+        .select("step", "past", "times", pl.col("path").list.eval(code(pl.element())), "levels", *others)
+        .with_columns(
+            pl.selectors.float().round(2),
+            pl.col("levels").arr.to_list().cast(pl.List(pl.Float64)).list.eval(pl.element().round_sig_figs(3)),
+        )
+    )
+    head = {
+        "asOf": now,
+        "zone": log.time_zone,
+        "timed": timed,
+        "total": len(forecasts),
+        "activities": coded.categories.to_list(),
+        "standings": STANDINGS,
+        "fields": rows.columns,
+        "extras": [{"title": title, "chance": n < len(risks)} for n, (title, _) in enumerate(extras)],
+    }
+    arrays = {
+        "rows": _fitting(rows.iter_rows(), ROW_BYTES),
+        "details": _fitting(details.iter_rows(), DETAIL_BYTES),
+        "reasons": _fitting(_reasons(caseload, listed["case"].head(EXPLAINED).to_list()), REASON_BYTES),
+    }
+    return Markup(_json(head)[:-1] + "".join(f',"{name}":{array}' for name, array in arrays.items()) + "}")
+
+
+def _kept(values: pl.Series) -> pl.Series:
+    """Numbers stay numbers, so that they sort as such."""
+    if values.dtype.is_float():
+        return values.set(~values.is_finite().fill_null(True), None)
+    return values if values.dtype.is_integer() else pl.Series([None if v is None else str(v) for v in values])
+
+
+def _reasons(caseload: Caseload, cases: list[str]) -> Iterable[dict[str, list[Any]]]:
+    """For each case, the `facts` behind its forecast as (target, rank, fact, effect), and `similar` finished cases."""
+    found: dict[str, dict[str, list[Any]]] = {case: {"facts": [], "similar": []} for case in cases}
+    for case, target, rank, fact, effect, _ in caseload.reasons(cases).iter_rows():
+        found[case]["facts"].append(["" if target == REMAINING else target, rank, fact, float(f"{effect:.3g}")])
+    if np.any(caseload.closed):
+        for case, other, ended_with, *days in caseload.similar(cases).iter_rows():
+            found[case]["similar"].append([other, ended_with, *(float(f"{value:.3g}") for value in days[:1])])
+    return found.values()
