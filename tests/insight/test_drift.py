@@ -133,6 +133,8 @@ def test_the_command_prints_words_or_json(run, tmp_path):
     [change] = json.loads(run("drift", path, "--json").out)["changes"]
     assert list(change) == ["time", "position", "aspects", "description"]
     assert abs(change["position"] - 1000) < 30
+    run("drift", path, "--report", tmp_path / "changes.html")
+    assert "The process changed once" in (tmp_path / "changes.html").read_text()
 
 
 @pytest.mark.parametrize("name", ["bose", "ceravolo_noise20_IOR", "ostovar_frequency"])

@@ -94,6 +94,15 @@ def test_a_deadline_puts_the_riskiest_case_first(loaded):
     assert loaded.get(f"/cases/{last['case']}?deadline=14d").json()["p_late"] == pytest.approx(last["p_late"])
 
 
+def test_the_live_page_shows_new_events_without_another_backtest(loaded, monkeypatch):
+    page = loaded.get("/?deadline=14d")
+    assert ("Claim 600" in page.text, "Claim 601" in page.text, page.headers["Refresh"]) == (True, False, "120")
+    monkeypatch.setattr(Forecaster, "fit", lambda *_, **__: pytest.fail("It trained again."))
+    loaded.post("/events", json=EVENT | {"case": "Claim 601", "timestamp": "2024-12-30T12:00:00Z"})
+    assert "Claim 601" in loaded.get("/?deadline=14d").text
+    assert "No change was found" in loaded.get("/changes").text
+
+
 def test_an_empty_service_says_what_it_waits_for(client):
     assert client.get("/health").json()["status"] == "waiting for a model"
     assert client.get("/worklist").status_code == client.post("/models/renew").status_code == 409

@@ -19,8 +19,10 @@ from pydantic_core import from_json, to_json
 from starlette.requests import ClientDisconnect
 
 from casecast.errors import CasecastError
+from casecast.insight.drift import detect_drift
 from casecast.monitor.live import Monitor, NotReady, UnknownCase
 from casecast.progress import logger
+from casecast.report import drift_page
 from casecast.service.guard import Guard, check_exposure
 from casecast.service.metrics import Metrics, Timing
 from casecast.service.page import LivePage
@@ -183,9 +185,18 @@ def _add_forecasts(app: FastAPI, monitor: Monitor) -> None:
         return _json({"total": rows.height, "cases": rows.slice(offset, limit).to_dicts()})
 
     @app.get("/", tags=["forecasts"], response_class=HTMLResponse)
-    def live_page(as_of: AsOf = None, deadline: Deadline = None) -> str:
+    def live_page(
+        as_of: AsOf = None,
+        deadline: Deadline = None,
+        refresh: Annotated[int, Query(ge=0, description="The seconds after which it reloads; 0 for never.")] = 120,
+    ) -> Response:
         """The forecasts as a page for people."""
-        return page.html(as_of, deadline)
+        return HTMLResponse(page.html(as_of, deadline), headers={"Refresh": str(refresh)} if refresh else None)
+
+    @app.get("/changes", tags=["upkeep"], response_class=HTMLResponse)
+    def changes_page() -> str:
+        """What `casecast drift` finds in the stored events, as a page for people."""
+        return drift_page(detect_drift(monitor.log()))
 
 
 def _add_upkeep(app: FastAPI, monitor: Monitor, metrics: Metrics) -> None:

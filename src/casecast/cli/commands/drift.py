@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from casecast.cli.options import Json
+from casecast.cli.options import Json, Report
 from casecast.cli.output import printable
 from casecast.cli.source import LogArgument, Source
 
@@ -15,6 +15,7 @@ def drift(
         str | None, Option(metavar="COLUMN", help="The column that says who did each event, if it is not found.")
     ] = None,
     json: Json = False,
+    report: Report = None,
     source: Source,
 ) -> None:
     """Say when the process changed, and what changed."""
