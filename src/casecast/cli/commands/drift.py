@@ -5,6 +5,7 @@ from typer import Option
 
 from casecast.cli.options import Json, Report
 from casecast.cli.output import printable
+from casecast.cli.report import check_report, deliver_report, log_name
 from casecast.cli.source import LogArgument, Source
 
 
@@ -21,5 +22,10 @@ def drift(
     """Say when the process changed, and what changed."""
     from casecast.insight.drift import detect_drift
 
+    check_report(report, log)
     found = detect_drift(source.read(log), resource=resource)
     print(dumps(found.to_dict(), indent=2) if json else "\n".join(map(printable, found.lines())))
+    if report is not None:
+        from casecast.report import drift_page
+
+        deliver_report(drift_page(found, name=log_name(log)), report)
