@@ -13,6 +13,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -141,15 +142,22 @@ def latency() -> None:
         script = Path(__file__).with_name("skpm_one_case.py")
         peer = float(subprocess.check_output([PEER_PYTHON, "-P", script, path, case]))
     forecaster = Forecaster().fit(log)
-    for size in 10_000, 1_000_000:
-        with monitored(replay=True) as monitor, client_of(monitor) as client:
+    with monitored(replay=True) as small, monitored(replay=True) as large:
+        monitors, calls = {10_000: small, 1_000_000: large}, {}
+        for size, monitor in monitors.items():
             monitor.adopt(forecaster)
             copies = [log.events.with_columns(pl.col("case") + "'" * copy) for copy in range(size // len(log) + 1)]
             monitor.upload(log.with_events(pl.concat(copies).head(size)))
-            direct = statistics.median(seconds(lambda: monitor.forecast(case)) for _ in range(300))
-            served = statistics.median(seconds(lambda: client.get(f"/cases/{case}")) for _ in range(300))
-        times = {"SkPM, ms": peer * 1e3, "casecast, ms": direct * 1e3, "as a request, ms": served * 1e3}
-        rows.append({"stored events": size} | times | {"times as fast": peer / direct})
+        with client_of(small) as one, client_of(large) as other:
+            for (size, monitor), client in zip(monitors.items(), (one, other), strict=True):
+                calls[size, "call"] = partial(monitor.forecast, case)
+                calls[size, "request"] = partial(client.get, f"/cases/{case}")
+            # In turns, so that whatever else the machine does slows them alike.
+            rounds = [{key: seconds(call, 3) for key, call in calls.items()} for _ in range(100)]
+    for size in monitors:
+        call, request = (statistics.median(times[size, way] for times in rounds) for way in ("call", "request"))
+        times = {"SkPM, ms": peer * 1e3, "casecast, ms": call * 1e3, "as a request, ms": request * 1e3}
+        rows.append({"stored events": size} | times | {"times as fast": peer / call})
     show(rows)
 
 

@@ -51,7 +51,7 @@ def main(path: str, case: str) -> None:
         for model in times:
             model.predict(latest)
         seconds.append(time.perf_counter() - began)
-    print(statistics.median(seconds))
+    print(statistics.median(min(seconds[start : start + 3]) for start in range(0, 30, 3)))  # as casecast is timed
 
 
 if __name__ == "__main__":
