@@ -36,8 +36,8 @@ class Chain(Stored):
         contexts = [np.zeros(len(log), dtype=np.int64)]
         for codes in recent(log, self.activities, np.arange(len(log)), order):
             contexts.append(self.trie.grow(contexts[-1], codes))
-        repeated = (np.tile(column, order + 1) for column in (history.next, weights))
-        self.sequels = Sequels(np.concatenate(contexts), *repeated, shape=(len(self.trie), size))
+        following, weights = np.tile(history.next, order + 1), np.tile(weights, order + 1)
+        self.sequels = Sequels(np.concatenate(contexts), following, weights, (len(self.trie), size))
 
     def contexts(self, log: EventLog, rows: np.ndarray) -> list[np.ndarray]:
         """For each order from 0, the context of each prefix; -1 if it was never seen, or reaches past the start."""

@@ -44,7 +44,8 @@ def automaton(
         deliver(current_states(forecaster, events, as_of=announce_as_of(events, as_of)), out)
         return
     edges = learnt.pruned(min_share)
-    note(f"Kept {len(edges):,} edges, which carry {edges['uses'].sum() / learnt.edges['uses'].sum():.0%} of the steps.")
+    share = sum(edges["uses"]) / sum(learnt.edges["uses"])
+    note(f"Kept {len(edges):,} edges, which carry {share:.0%} of the steps.")
     if out is not None and drawn:
         write_automaton(edges, out)
         note(f"Wrote the automaton to {out}.")

@@ -6,6 +6,7 @@ from casecast.models.bayes.network import Network
 from casecast.models.bayes.prefixes import Prefixes
 from casecast.models.bayes.structure import EVENT
 from casecast.models.bayes.table import Smoothing, normalised
+from casecast.models.trie import distinct
 
 TOLERANCE = 5e-5  # gain in the objective for each event, below which EM stops
 LEAK = 0.5  # the weight, at the start, of all the states that lean toward other activities
@@ -32,12 +33,20 @@ class Em:
             if state.hidden:  # states that tend to last learn to carry a fact along
                 state.chances[:] = normalised(state.chances + np.eye(states))
         elif state.observed == [(EVENT, 1)]:
-            uses = np.bincount(state.rows(self.prefixes), self.prefixes.weights[1:], len(state.chances))
-            state.chances[:] = normalised(state.chances * _leanings(uses, states, random)[:, None])
+            leanings = _leanings(self.prefixes, state.rows(self.prefixes), (len(state.chances), states), random)
+            state.chances[:] = normalised(state.chances * leanings[:, None])
             event.chances[:] = 1 / event.chances.shape[2]
         elif event.hidden == [(name, 0)]:
-            uses = np.bincount(self.prefixes.column((EVENT, 0)), self.prefixes.weights[1:], event.chances.shape[2])
-            event.chances[:] = normalised(event.chances * _leanings(uses, states, random).T)
+            leanings = _leanings(
+                self.prefixes, self.prefixes.column((EVENT, 0)), (event.chances.shape[2], states), random
+            )
+            event.chances[:] = normalised(event.chances * leanings.T)
+
+    @property
+    def cost(self) -> int:
+        """The work of an iteration, in numbers handled. A level of the tree costs as much as some thousands."""
+        cells = sum(table.chances.size for table in self.network.tables.values())
+        return len(self.prefixes) * self.lattice.states + cells + 4000 * len(self.prefixes.starts)
 
     def inherit(self, simpler: Network) -> None:
         """Starts from a network with the same hidden nodes that had less context, or learnt from other cases."""
@@ -71,8 +80,28 @@ class Em:
         return {node: table.centre(counts[node], self.smoothing) for node, table in self.network.tables.items()}
 
 
-def _leanings(uses: np.ndarray, states: int, random: np.random.Generator) -> np.ndarray:
-    """For each activity, a weight on each state: 1 on its own states, of which a frequent activity has several."""
-    claims = np.sqrt(uses)[:, None] / np.append(0.2, np.arange(1, states) + 1) * random.uniform(0.7, 1, (len(uses), 1))
-    owners = np.argsort(-claims, axis=None, kind="stable")[:states] // states
-    return np.where(owners == np.arange(len(uses))[:, None], 1, LEAK / states)
+def _surprise(prefixes: Prefixes, order: int) -> np.ndarray:
+    """The weighted log loss of each prefix's last activity under the frequencies after the `order` before it."""
+    events, weights = prefixes.codes[EVENT], prefixes.weights[1:] + 1e-12
+    nodes, columns = np.arange(1, len(prefixes)), []
+    for _ in range(order):
+        columns.append(events[nodes := prefixes.parents[nodes]])
+    given, both = distinct(columns, len(nodes))[1], distinct([*columns, events[1:]], len(nodes))[1]
+    return weights * np.log(np.bincount(given, weights)[given] / np.bincount(both, weights)[both])
+
+
+def _leanings(
+    prefixes: Prefixes, groups: np.ndarray, shape: tuple[int, int], random: np.random.Generator
+) -> np.ndarray:
+    """For each group of prefixes, a weight on each state: 1 on its own states.
+
+    Frequent groups get a state each, and the spare ones go where more than the last activity is worth recalling.
+    """
+    count, states = shape
+    uses = np.bincount(groups, prefixes.weights[1:], count)
+    gains = np.bincount(groups, _surprise(prefixes, 1) - _surprise(prefixes, 3), count).clip(0)
+    claims = np.column_stack(
+        [5 * np.sqrt(uses), np.outer(3 * np.sqrt(gains + uses / 100), 1 / np.arange(2, states + 1))]
+    )
+    owners = np.argsort(-claims * random.uniform(0.7, 1, (count, 1)), axis=None, kind="stable")[:states] // states
+    return np.where(owners == np.arange(count)[:, None], 1, LEAK / states)

@@ -30,13 +30,13 @@ class NetworkModel(FlowModel):
     """The number of hidden states. Default: searched."""
     pseudo_count: float | None = None
     """Imagined events in each row of each table. Default: searched."""
-    restarts: int = 2
-    """Random starts of EM."""
+    restarts: int | None = None
+    """Random starts of EM. Default: 2 to 10, by how cheap they are."""
 
     def __post_init__(self) -> None:
         check_range(self, "states", 1, MAX_STATES, optional=True)
         check_range(self, "pseudo_count", 1e-6, 1e6, optional=True)
-        check_range(self, "restarts", 1, 100)
+        check_range(self, "restarts", 1, 100, optional=True)
 
     def keep(self, em: Em, search: Search) -> None:
         self.network, self.automaton = em.network, Automaton(em.network, em.prefixes)

@@ -89,8 +89,8 @@ class Network(Stored):
             nodes = [*free, *table.hidden, (table.node, 0)]
             chances = table.chances[rows].reshape(count, *(self.sizes[name] for name, _ in nodes))
             operands += [chances, [0, *map(axis.get, nodes)]]
-        kept = [0, *map(axis.get, previous), *(axis[name, 0] for name in targets)]
-        kernels = np.einsum(*operands, kept, optimize=("greedy", MAX_CELLS))
+        operands.append([0, *map(axis.get, previous), *(axis[name, 0] for name in targets)])
+        kernels = np.einsum(*operands, optimize=("greedy", MAX_CELLS))
         return np.ascontiguousarray(kernels).reshape(count, self.structure.states, -1)
 
     def after(self, log: EventLog, rows: np.ndarray, targets: Sequence[str]) -> np.ndarray:

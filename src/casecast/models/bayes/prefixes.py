@@ -31,7 +31,7 @@ class Prefixes:
         ended = np.zeros(log.n_cases) if ended is None else ended
         closing = ended > 0
         after = log.last[closing] + 1
-        earlier_ends = np.cumsum(closing) - closing
+        earlier_ends: np.ndarray = np.cumsum(closing) - closing
         columns = {name: np.insert(column, after, sizes[name] - 1) for name, column in codes.items()}
         slice_weights = np.insert(weights[log.case_of], after, (weights * ended)[closing])
         examples, symbols = distinct(list(columns.values()), len(slice_weights))

@@ -57,10 +57,10 @@ class Search:
 
     def _marked(self, em: Em, change: str) -> Candidate:
         marks = Marks.of(em.network, self.later)
-        trial = {"tried": change, "states": em.network.structure.states} | vars(em.smoothing)
+        trial: dict[str, Any] = {"tried": change, "states": em.network.structure.states} | vars(em.smoothing)
         trial |= {"log_loss": marks.log_loss, "accuracy": marks.accuracy}
         if self.hic:
-            edges = (Automaton(em.network, em.prefixes).edges["probability"] > 0.05).sum()
+            edges = len(Automaton(em.network, em.prefixes).edges.filter(pl.col("probability") > 0.05))
             trial["hic"] = -2 * em.expectation.likelihood + 2 * edges
         self.trials.append(trial)
         self.advance(detail=change)
@@ -115,13 +115,15 @@ class Search:
     def _whole(self) -> Trainer:
         return Trainer(thinned(self.history, *LEARNT, self.seed), self.seed)
 
-    def finish(self, structure: Structure, smoothing: Smoothing, restarts: int, start: Network | None = None) -> Em:
+    def finish(
+        self, structure: Structure, smoothing: Smoothing, restarts: int | None, start: Network | None = None
+    ) -> Em:
         """Learns from the earlier and the later cases alike, from `start` and from random starts."""
         self.advance(detail="all cases")
         em = Trainer(self.sample, self.seed).race(structure, smoothing, restarts, 2 * HEAT, start)
         return em if self.sample is self.history else self._whole.resume(structure, smoothing, em.network, HEAT)
 
-    def finish_in_steps(self, flow: Candidate, structure: Structure, smoothing: Smoothing, restarts: int) -> Em:
+    def finish_in_steps(self, flow: Candidate, structure: Structure, smoothing: Smoothing, restarts: int | None) -> Em:
         """Learns the control flow first and then adds the context, as the candidates did."""
         em = self.finish(flow.structure, smoothing, restarts, flow.network)
         return self._whole.resume(structure, smoothing, em.network, CONTEXT_ITERATIONS) if structure.context else em

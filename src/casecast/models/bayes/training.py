@@ -15,6 +15,7 @@ from casecast.models.history import History
 from casecast.progress import note
 
 SURE = 1.5  # standard errors
+EFFORT, MOST_RESTARTS = 1_000_000, 10  # the cost of one iteration of all random starts together, and their number
 HEAT = 30  # iterations of EM that every start gets
 
 
@@ -57,9 +58,14 @@ class Trainer:
         return Em(Network(structure, observed, prefixes), prefixes, smoothing)
 
     def race(
-        self, structure: Structure, smoothing: Smoothing, restarts: int, iterations: int, rival: Network | None = None
+        self,
+        structure: Structure,
+        smoothing: Smoothing,
+        restarts: int | None,
+        iterations: int,
+        rival: Network | None = None,
     ) -> Em:
-        """EM from some random starts, and from `rival`. The likeliest after a first heat runs on."""
+        """EM from `rival` and from random starts, by default as many as are cheap. The likeliest after a heat runs on."""
 
         def heat(start: Network | None) -> Em:
             em = self.em(structure, smoothing)
@@ -70,8 +76,10 @@ class Trainer:
             em.run(HEAT)
             return em
 
-        starts = [None] * restarts + ([] if rival is None else [rival])
-        best = max(map(heat, starts), key=lambda em: em.expectation.likelihood)
+        best = heat(None)
+        others = (restarts or min(max(EFFORT // best.cost, 2), MOST_RESTARTS)) - 1
+        for start in [None] * others + ([] if rival is None else [rival]):
+            best = max(best, heat(start), key=lambda em: em.expectation.likelihood)
         best.run(iterations)
         return best
 
