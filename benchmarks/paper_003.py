@@ -11,6 +11,7 @@ import polars as pl
 from benchmarks.common import public_log, show
 from casecast import EventLog, Forecaster
 from casecast.evaluation.backtest import forecast_trial
+from casecast.log.variants import prefix_ids
 from casecast.models.dbn import Dbn
 from casecast.models.pfa import Pfa
 from casecast.progress import muted
@@ -20,7 +21,7 @@ from casecast.validation.scores import scores
 PUBLISHED = {"A": (0.801, 0.723), "O": (0.811, 0.647), "W": (0.719, 0.578)}  # RegPFA: accuracy, sensitivity
 MODELS = {
     "pfa": Pfa(),
-    "dbn, the paper's, with resource": Dbn(structure="paper", context=["org:resource"]),
+    "dbn, paper's structure": Dbn(structure="paper", context=["org:resource"]),
     "dbn, searched": Dbn(),
 }
 SCORES = ("accuracy", "sensitivity", "specificity")
@@ -30,6 +31,12 @@ def subprocess_log(part: str) -> EventLog:
     activity = pl.col("activity")
     kept = activity.str.ends_with("+COMPLETE") & activity.str.starts_with("" if part == "all" else f"{part}_")
     return EventLog.ordered(public_log("bpic2012").events.filter(kept))
+
+
+def ceiling(log: EventLog) -> float:
+    """The accuracy of knowing the whole log by heart: no function of the activities so far does better on it."""
+    following = log.events.select(pl.col("activity").shift(-1).over("case"), prefix=prefix_ids(log))
+    return following.group_by("prefix", "activity").len().group_by("prefix").max()["len"].sum() / len(log)
 
 
 def experiment(part: str) -> list[dict]:
@@ -44,6 +51,7 @@ def experiment(part: str) -> list[dict]:
         rows.append(
             {"log": part, "model": label, **{name: figures[name] for name in SCORES}, "accuracy_going_on": going}
         )
+    rows.append({"log": part, "model": "ceiling of the control flow", "accuracy": ceiling(log)})
     if part in PUBLISHED:
         rows.append({"log": part, "model": "RegPFA, published", **dict(zip(SCORES, PUBLISHED[part], strict=False))})
     return rows

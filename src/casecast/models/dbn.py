@@ -11,7 +11,7 @@ from casecast.errors import CasecastError, unknown
 from casecast.models.bayes.context import DERIVED, is_static
 from casecast.models.bayes.em import Em
 from casecast.models.bayes.model import NetworkModel
-from casecast.models.bayes.search import MEMORY_STATES, Candidate, Search, state_counts
+from casecast.models.bayes.search import Candidate, Search, memory_counts, state_counts
 from casecast.models.bayes.structure import ROLES, Structure
 from casecast.models.bayes.table import Smoothing
 from casecast.models.history import History
@@ -86,15 +86,18 @@ class Dbn(NetworkModel):
 
     def _searched(self, search: Search) -> Em:
         pfa = self._pfa(search)
-        memory = search.flow("memory", list(map(Structure.memory, self._sized(MEMORY_STATES))), self.pseudo_count)
+        counts = self._sized(memory_counts(len(self.activities)))
+        memory = search.flow("memory", list(map(Structure.memory, counts)), self.pseudo_count)
         flow = memory if memory.score < pfa.score else pfa
-        offered = list(dict.fromkeys([*search.history.log.attributes, *DERIVED]))
-        self.ranking = search.ranking(flow, self.context or offered)
+        offered = self.context or list(dict.fromkeys([*search.history.log.attributes, *DERIVED]))
+        self.ranking = search.ranking(flow, offered)
         best, roles = search.context(flow, self.ranking.filter(pl.col("log_loss_gain") > 0)["attribute"].to_list())
 
         gains = [f"{name} {gain:+.3f}" for name, gain in self.ranking.select("attribute", "log_loss_gain")[:8].rows()]
         kind = "for each activity" if flow is memory else "in a PFA"
         lines = [f"What attributes add to the control flow (fall in log loss): {', '.join(gains)}."] if gains else []
+        if untried := [name for name in offered if name not in self.ranking["attribute"]]:
+            lines.append(f"Not tried, as the tables would be too large: {', '.join(untried)}.")
         states = f"{best.structure.states} hidden state{'s' * (best.structure.states > 1)}"
         lines.append(f"Chose {states} {kind}{'' if roles else ', and no context'}.")
         lines += [f"Chose {name!r} as {role} context: {ROLES[role]}." for name, role in roles.items()]

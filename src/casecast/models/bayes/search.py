@@ -1,5 +1,6 @@
 """Choosing the state count, the priors, the structure and the context, by how they forecast later cases."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,7 +26,7 @@ PSEUDO_COUNTS, SHRINKAGES = (1.0, 0.2, 4.0), (30.0, 8.0, 120.0)
 STATIC_ROLES = ("direct", "symptom")  # without the edges into the attribute, the other roles add little to these
 CONTEXT_ITERATIONS = 8
 SHORTLIST = 6  # attributes that are tried in every role
-SEARCHED_CELLS = 3_000_000  # in the tables of a candidate with context
+SEARCHED_CELLS = 3_000_000  # in the tables of a candidate
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,14 @@ class Candidate:
 
 
 def state_counts(activities: int) -> list[int]:
-    return sorted({min(max(round(activities * share), 2), MOST_STATES) for share in STATES_PER_ACTIVITY})
+    """The sizes of a PFA to try."""
+    most = min(MOST_STATES, math.isqrt(SEARCHED_CELLS // activities))
+    return sorted({min(max(round(activities * share), 2), most) for share in STATES_PER_ACTIVITY})
+
+
+def memory_counts(activities: int) -> list[int]:
+    """The numbers of states for each activity to try."""
+    return [count for count in MEMORY_STATES if count == 1 or count * activities**2 <= SEARCHED_CELLS / 4]
 
 
 class Search:

@@ -65,7 +65,7 @@ class Trainer:
         iterations: int,
         rival: Network | None = None,
     ) -> Em:
-        """EM from `rival` and from random starts, by default as many as are cheap. The likeliest after a heat runs on."""
+        """EM from `rival` and from random starts, by default as many as are cheap. The best after a heat runs on."""
 
         def heat(start: Network | None) -> Em:
             em = self.em(structure, smoothing)
