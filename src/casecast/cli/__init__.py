@@ -11,6 +11,7 @@ import typer
 from casecast import progress
 from casecast.cli import commands
 from casecast.cli.flags import with_groups
+from casecast.cli.lean import LeanLightGBM
 from casecast.errors import CasecastError
 
 
@@ -48,4 +49,5 @@ def run(arguments: list[str]) -> None:
 
 
 def main() -> None:
+    sys.meta_path.insert(0, LeanLightGBM)
     run(sys.argv[1:])

@@ -11,6 +11,7 @@ import numpy as np
 from casecast.log import EventLog
 from casecast.log.variants import variant_ids
 from casecast.models.history import History
+from casecast.models.likeness import Likeness, extended
 from casecast.storage import Stored
 
 SUPPORT = 12  # finished cases that a context needs; with fewer, a broader context speaks
@@ -18,27 +19,15 @@ DRAWS = 100  # remaining paths compared for one context
 LONGEST = 200  # activities in a path
 MAX_EVENTS = 300_000  # in the variants kept
 _FIRST_LETTER = 0x100
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _contexts(codes: np.ndarray, first: np.ndarray, following: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
     """Hashes of each prefix and its next activity, from the most specific likeness to the next activity alone."""
-    lengths = np.diff(first, append=len(codes))
-    start = np.repeat(first, lengths)
-    marks = np.random.default_rng(0).integers(1 << 63, size=1 << 16, dtype=np.uint64)
-
-    def running(values: np.ndarray) -> np.ndarray:
-        totals = np.cumsum(values)
-        return (totals - (totals - values)[start])[rows]
-
-    novel = np.zeros(len(codes), dtype=bool)
-    novel[np.unique(start << 16 | codes, return_index=True)[1]] = True
-    counted, met = running(marks[codes]), running(marks[codes] * novel)
-    recent = [marks[following] * _MIX]
-    for back in range(3):
-        earlier = np.where(rows - back >= start[rows], codes[np.maximum(rows - back, 0)], len(marks) - 1)
-        recent.append((recent[-1] + marks[earlier]) * _MIX)
-    return [counted + recent[1], met + recent[1], met + recent[0], *recent[::-1]]
+    like = Likeness(codes, first, rows)
+    one, two, three = like.recent(3)
+    return [
+        extended(hashes, following) for hashes in (like.counted + one, like.met + one, like.met, three, two, one, 0)
+    ]
 
 
 class Paths(Stored):

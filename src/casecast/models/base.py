@@ -7,7 +7,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from casecast.log import EventLog
-from casecast.models.curves import Curves
+from casecast.models.coupling import added
+from casecast.models.curves import LEVELS, Curves
 from casecast.models.history import History
 from casecast.storage import Stored
 
@@ -26,6 +27,13 @@ class Belief:
     """The time from the next event to the end of the case."""
     paths: list[list[int]] | None = None
     """The remaining activities, from a model that outputs them itself."""
+    coupling: np.ndarray | None = None
+    """The correlation of the wait with the time after it. Default: none."""
+
+    def remaining(self, wait: np.ndarray, idle: np.ndarray) -> np.ndarray:
+        """The time to the last event at `LEVELS`, from the `wait` that is left at `LEVELS` after `idle` days."""
+        coupling = np.zeros(len(idle)) if self.coupling is None else self.coupling
+        return added(wait, self.after.quantiles(LEVELS), coupling, self.wait.lasting(idle))
 
 
 class Model(Stored, ABC):

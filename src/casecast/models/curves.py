@@ -13,21 +13,18 @@ SECOND = 1 / 86_400
 LEVELS = (np.arange(25) + 0.5) / 25
 """Equally likely quantile levels that stand for a distribution. Among them are 10%, 50% and 90%."""
 LOW, MEDIAN, HIGH = 2, 12, 22
-# Each quantile of the wait meets five of the time after it, in a lattice that covers the square evenly.
-_POINTS = np.arange(5 * len(LEVELS))
-_WAIT, _AFTER = _POINTS // 5, (_POINTS * 48 + 24) % len(_POINTS) // 5
 
 
-def time_grid(days: np.ndarray, bins: int = 32) -> np.ndarray:
-    """Edges that are dense where the durations are, and that run on well past the longest."""
-    days = days[:: len(days) // 50_000 + 1]
+def time_grid(days: np.ndarray) -> np.ndarray:
+    """Edges that are dense where the durations are and where they are long, and that run on well past the longest."""
     positive = days[days > 0] if (days > 0).any() else np.ones(1)
-    longest, shortest = positive.max(), max(np.quantile(positive, 0.9) / 300, SECOND)
-    felt = positive[positive >= min(shortest, longest)]
-    marks, repeats = np.unique(np.quantile(felt, np.linspace(0, 1, bins), method="nearest"), return_counts=True)
+    ordered = np.sort(positive[:: len(positive) // 50_000 + 1])
+    marks, repeats = np.unique(ordered[np.linspace(0, len(ordered) - 1, 32).astype(np.int64)], return_counts=True)
     timers = marks[repeats > 1] * 0.999  # a fixed delay gets a narrow bin of its own
-    spread = np.geomspace(shortest, max(longest, shortest) * 16, bins)
-    return np.unique(np.concatenate([[0], marks + SECOND / 2, timers, spread]).astype(np.float32)).astype(np.float64)
+    weighty = ordered[np.searchsorted(np.cumsum(ordered), np.linspace(0.05, 0.95, 14) * ordered.sum())]
+    spread = np.geomspace(max(ordered.mean() / 100, SECOND), max(positive.max(), SECOND) * 16, 28)
+    edges = np.concatenate([[0], marks + SECOND / 2, weighty + SECOND / 2, timers, spread])
+    return np.unique(edges.astype(np.float32)).astype(np.float64)
 
 
 def bin_of(edges: np.ndarray, days: np.ndarray) -> np.ndarray:
@@ -37,7 +34,12 @@ def bin_of(edges: np.ndarray, days: np.ndarray) -> np.ndarray:
 def tally(groups: np.ndarray, bins: np.ndarray, weights: np.ndarray | None, shape: tuple[int, int]) -> np.ndarray:
     """The total weight in each group and bin."""
     cells = groups.astype(np.int64) * shape[1] + bins
-    return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape).astype(np.float64)
+    return np.bincount(cells.ravel(), weights, shape[0] * shape[1]).reshape(shape).astype(np.float64)
+
+
+def summed(groups: np.ndarray, table: np.ndarray, size: int) -> np.ndarray:
+    """The sum of the table's rows in each of `size` groups."""
+    return tally(groups[:, None], np.arange(table.shape[1]), table.ravel(), (size, table.shape[1]))
 
 
 def hazards(
@@ -59,6 +61,13 @@ def tail_hazards(edges: np.ndarray, scale: float) -> np.ndarray:
     """The hazards of a wide distribution around `scale` days: what is believed before any case is seen."""
     survival = 1 / (1 + (edges / max(scale, SECOND)) ** TAIL)
     return np.append(0, 1 - survival[1:] / survival[:-1])
+
+
+def blurred(edges: np.ndarray, survival: np.ndarray, share: np.ndarray | float) -> np.ndarray:
+    """The curves if a `share` of the cases ran faster or slower by a heavy-tailed factor, as they do when times change."""
+    middles = (edges[1:] + edges[:-1]) / 2
+    spread = np.vstack([np.zeros(len(edges)), 1 / (1 + (edges / middles[:, None]) ** TAIL)])
+    return (1 - share) * survival + share * (-np.diff(survival, prepend=1) @ spread)
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,11 @@ class Curves:
         beyond = (self.edges[-1] / np.maximum(days, self.edges[-1])) ** TAIL
         return np.where(days < 0, 1.0, (before + (after - before) * (place - low)) * beyond)
 
+    def ranks(self, rows: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each duration, the chances under its curve in `rows` of falling before its bin, and not after it."""
+        bins = bin_of(self.edges, days)
+        return np.where(bins > 0, 1 - self.survival[rows, bins - 1], 0), 1 - self.survival[rows, bins]
+
     def lasting(self, idle: np.ndarray) -> np.ndarray:
         """The chance of lasting as long as `idle`. Zero idle time rules nothing out."""
         return np.where(idle > 0, self.at(idle), 1.0) if idle.any() else np.ones(len(self))
@@ -117,13 +131,6 @@ class Curves:
         overdue = self._overdue(idle, lasting)
         days[overdue] = idle[overdue, None] * ((1 - levels) ** (-1 / TAIL) - 1)
         return np.maximum(days, 0)
-
-    def added_to(self, wait: np.ndarray) -> np.ndarray:
-        """The quantiles of this time plus an independent `wait`. Both those and `wait` are at `LEVELS`."""
-        own = self.quantiles(LEVELS).astype(np.float32)
-        sums = wait.astype(np.float32).take(_WAIT, axis=1) + own.take(_AFTER, axis=1)
-        sums.sort(axis=1)
-        return np.maximum(sums[:, 2::5], wait)
 
     def mean(self, idle: np.ndarray) -> np.ndarray:
         """The expected days still to go once `idle` days have passed."""

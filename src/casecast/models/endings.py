@@ -5,7 +5,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from casecast.log import EventLog
-from casecast.models.curves import Curves, bin_of, chance_closed, hazards, survival_of, tail_hazards, tally, time_grid
+from casecast.models.curves import (
+    SECOND,
+    Curves,
+    bin_of,
+    blurred,
+    chance_closed,
+    hazards,
+    survival_of,
+    tail_hazards,
+    tally,
+    time_grid,
+)
+from casecast.models.likeness import Likeness
 from casecast.storage import Stored
 
 RARELY = 0.1
@@ -21,25 +33,37 @@ def contexts(log: EventLog, activities: Sequence[str]) -> np.ndarray:
 
 def _by_waits(log: EventLog, quiet: np.ndarray) -> np.ndarray:
     """Each case's chance of having no further event. Its last event is a censored wait, and the level at which the
-    Kaplan–Meier curve of an activity flattens is the chance of ending there."""
+    curve of waits flattens is the chance of ending there."""
     codes, size = log.codes(), len(log.activities)
     waits = np.diff(log.days)[log.followed[:-1]]
     edges = time_grid(waits)
     shape = size, len(edges)
     observed = tally(codes[log.followed], bin_of(edges, waits), None, shape)
     censored = tally(codes[log.last], bin_of(edges, quiet), None, shape)
-    survival = survival_of(hazards(observed, censored, strength=0.5))
-    going = -np.diff(survival, prepend=1) * (observed + censored).sum(axis=1, keepdims=True)
+    # Far out, a Kaplan–Meier curve rests on a few cases, so each wait may stand for a limited number of others.
+    going = -np.diff(survival_of(hazards(observed, censored)), prepend=1) * (observed + censored).sum(axis=1)[:, None]
+    going = np.minimum(going, 3 * observed)
     pooled = hazards(going.sum(axis=0), np.zeros(len(edges)), tail_hazards(edges, waits.mean()), 1)
-    lasting = Curves(edges, survival_of(hazards(going, np.zeros(shape), pooled, 1))).at(quiet, codes[log.last])
-    lasting[quiet <= 0] = 1
+    curves = Curves(edges, blurred(edges, survival_of(hazards(going, np.zeros(shape), pooled, 1)), 0.2))
+    watched = (log.days[log.last] + quiet)[log.case_of] - log.days
+    shown = np.where(watched > 0, 1 - curves.at(watched, codes), 0)  # the chance that a next event would be in the log
+    lasting = 1 - shown[log.last]
+    # Recent events say little about endings: a queue of open cases looks just the same.
+    say = np.minimum(watched / max(np.median(watched), SECOND), 1) ** 2 + 1e-3
 
-    # Whether an activity ends a case often depends on the one before it.
-    _, context = np.unique(contexts(log, log.activities), return_inverse=True)
-    visits, final = np.bincount(context)[context[log.last]], context[log.last]
-    p_end = by_activity = survival[codes[log.last], -1]
-    for _ in range(8):
-        p_end = (np.bincount(final, chance_closed(p_end, lasting))[final] + 3 * by_activity) / (visits + 3)
+    # The level is found by activity, then in narrower contexts: a first estimate from the next events that are
+    # missing, then EM. Each context is drawn toward the broader one by a few imagined cases.
+    like = Likeness(codes, log.first, np.arange(len(log)))
+    one, two = like.recent(2)
+    p_end = np.full(log.n_cases, 0.5)
+    for strength, hashes in ((0.2, one), (3, two), (3, two + like.met)):
+        context = np.unique(hashes, return_inverse=True)[1]
+        final, prior = context[log.last], p_end
+        moved, expected, visits = (np.bincount(context, say * part)[final] for part in (log.followed, shown, 1))
+        p_end = np.clip(1 - (moved + strength * (1 - prior)) / (expected + strength), 0.01, 1)
+        for _ in range(10):
+            ended = np.bincount(final, say[log.last] * chance_closed(p_end, lasting))[final]
+            p_end = (ended + strength * prior) / (visits + strength)
     return chance_closed(p_end, lasting)
 
 

@@ -8,6 +8,31 @@ from casecast.log import EventLog
 from casecast.models.curves import tally
 from casecast.models.flow import FlowModel
 from casecast.models.history import History
+from casecast.models.timing import Timing
+
+
+def event_weights(history: History, timing: Timing, weights: np.ndarray | None = None) -> np.ndarray:
+    """What each event counts for as evidence of its successor. An open case's last event is spread over the others."""
+    uplift = np.ones(timing.size**2)
+    uplift[timing.keys] = timing.uplift
+    # A case that may or may not have ended must not vouch for itself: the surer endings stand in for it.
+    sure = history.ends**8
+    ends = (
+        sure
+        * (np.bincount(history.codes, history.ends) / (np.bincount(history.codes, sure) + 1e-9)).clip(1, 3)[
+            history.codes
+        ]
+    )
+    seen = np.where(history.log.followed, uplift[history.codes * timing.size + history.next], ends)
+    return (history.weights[history.log.case_of] if weights is None else weights) * seen
+
+
+def successor_table(history: History, weights: np.ndarray) -> np.ndarray:
+    """The chance of each activity, or last of the end, after each activity, or last after an unseen one."""
+    size = len(history.activities) + 1
+    counts = tally(history.codes, history.next, weights, (size, size))
+    counts += counts.sum(axis=0) / counts.sum() / 2
+    return (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 @dataclass
@@ -17,12 +42,7 @@ class LastActivity(FlowModel):
     name = "last-activity"
 
     def learn(self, history: History, seed: int) -> None:
-        size = len(self.activities) + 1
-        weights = history.weights[history.log.case_of] * np.where(history.log.followed, 1, history.ends)
-        counts = tally(history.codes, history.next, weights, (size, size))
-        counts.flat[self.timing.keys] *= self.timing.uplift
-        counts += counts.sum(axis=0) / counts.sum() / 2
-        self.table = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+        self.table = successor_table(history, event_weights(history, self.timing))
 
     def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
         return self.table[log.codes(self.activities)[rows]]

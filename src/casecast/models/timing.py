@@ -1,61 +1,81 @@
 """The Kaplan–Meier curves that models share: the wait, and the time after it, for each pair of activities."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from casecast.models.base import Belief
-from casecast.models.curves import Curves, bin_of, hazards, survival_of, tail_hazards, tally, time_grid
+from casecast.models.curves import Curves, bin_of, blurred, hazards, summed, survival_of, tail_hazards, tally, time_grid
 from casecast.models.history import History
+from casecast.models.relevance import Relevance
 from casecast.storage import Stored
 
 SHRINK = 3.0  # imagined cases, in every bin, that draw a curve toward the more general one
+BLUR = 0.05  # the share of cases that may run at quite another speed than those of the past
+IDLE_SAY = 0.75  # below 1, since a late case may be late for reasons that no branch accounts for
 
 
 def _curves(edges: np.ndarray, seen: np.ndarray, censored: np.ndarray, parents: np.ndarray, size: int) -> np.ndarray:
     """A curve for each transition, shrunk toward its parent activity's; then a curve for each activity."""
-    by_parent = csr_array((np.ones(len(parents)), (parents, np.arange(len(parents)))), shape=(size, len(parents)))
     total = (seen + censored).sum(axis=0)
     pooled = hazards(seen.sum(axis=0), censored.sum(axis=0), tail_hazards(edges, total @ edges / total.sum()), SHRINK)
-    general = hazards(by_parent @ seen, by_parent @ censored, pooled, SHRINK)
-    return survival_of(np.vstack([hazards(seen, censored, general[parents], SHRINK), general]))
+    general = hazards(summed(parents, seen, size), summed(parents, censored, size), pooled, SHRINK)
+    survival = survival_of(np.vstack([hazards(seen, censored, general[parents], SHRINK), general]))
+    return blurred(edges, survival, BLUR)
 
 
 class Timing(Stored):
     """Curves by transition (an activity and the next). A transition never seen gets the curves of its activities."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, relevance: Relevance | None = None) -> None:
         log, self.size = history.log, len(history.activities) + 1
+        relevance = relevance or Relevance(*[history.weights[log.case_of]] * 3)
         rows = np.flatnonzero(log.followed)
-        weights = history.weights[log.case_of[rows]]
         self.keys, moves = np.unique(history.codes[rows] * self.size + history.next[rows], return_inverse=True)
         source, target = np.divmod(self.keys, self.size)
 
-        self.wait_edges = edges = time_grid(history.wait[rows])
-        seen = tally(moves, bin_of(edges, history.wait[rows]), weights, (len(self.keys), len(edges)))
-        going = history.weights * (1 - history.p_closed)
-        waiting = tally(history.codes[log.last], bin_of(edges, history.wait[log.last]), going, (self.size, len(edges)))
-        # An open case's next activity is unknown: it is shared among the transitions that take at least that long.
-        censored = np.zeros_like(seen)
-        for _ in range(5 if waiting.any() else 0):
-            lasting = np.roll(_curves(edges, seen, censored, source, self.size)[: len(source)], 1, axis=1)
-            lasting[:, 0] = 1
-            share = (seen + censored).sum(axis=1, keepdims=True) * lasting + 1e-30
-            totals = np.zeros_like(waiting)
-            np.add.at(totals, source, share)
-            censored = waiting[source] * share / totals[source]
-        self.waits = _curves(edges, seen, censored, source, self.size).astype(np.float32)
+        self.wait_edges = time_grid(history.wait[rows])
+        bins = bin_of(self.wait_edges, history.wait)
+        seen, censored = self._waits(history, moves, bins, relevance.wait)
+        self.waits = _curves(self.wait_edges, seen, censored, source, self.size).astype(np.float32)
+        if relevance.next is not relevance.wait:
+            seen, censored = self._waits(history, moves, bins, relevance.next)
         self.uplift = (seen + censored).sum(axis=1) / np.maximum(seen.sum(axis=1), 1e-30)
         """How many times as common each transition is as it looks: open cases hide the slow ones."""
 
-        finished = history.finished[log.case_of[rows]]
+        finished, weights = history.finished[log.case_of[rows]], relevance.after[rows]
         after, at_least = history.after[rows], history.after_at_least[rows]
         self.after_edges = edges = time_grid(np.where(finished > 0.5, after, at_least))
         shape = len(self.keys), len(edges)
         seen = tally(moves, bin_of(edges, after), weights * finished, shape)
         censored = tally(moves, bin_of(edges, at_least), weights * (1 - finished), shape)
         self.afters = _curves(edges, seen, censored, target, self.size).astype(np.float32)
+
+        wait_rank = sum(Curves(self.wait_edges, self.waits).ranks(moves, history.wait[rows])) - 1
+        after_rank = sum(Curves(edges, self.afters).ranks(moves, after)) - 1
+        parts = wait_rank * after_rank, wait_rank**2, after_rank**2
+        both, one, other = (np.bincount(source[moves], weights * finished * part, self.size) for part in parts)
+        self.coupling = np.clip(both / np.sqrt((one + 10) * (other + 10)), -0.9, 0.9)
+        """After each activity, the rank correlation of the wait with the time after it."""
+
+    def _waits(
+        self, history: History, moves: np.ndarray, bins: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The observed and the censored waits, by transition and bin."""
+        log, source, width = history.log, self.keys // self.size, len(self.wait_edges)
+        seen = tally(moves, bins[log.followed], weights[log.followed], (len(source), width))
+        going = weights[log.last] * (1 - history.p_closed)
+        waiting = tally(history.codes[log.last], bins[log.last], going, (self.size, width))
+        # An open case's next activity is unknown: it is shared among the transitions that take at least that long.
+        censored = np.zeros_like(seen)
+        for _ in range(5 if waiting.any() else 0):
+            lasting = np.roll(_curves(self.wait_edges, seen, censored, source, self.size)[: len(source)], 1, axis=1)
+            lasting[:, 0] = 1
+            share = (seen + censored).sum(axis=1, keepdims=True) * lasting + 1e-30
+            censored = waiting[source] * share / summed(source, share, self.size)[source]
+        return seen, censored
 
     @cached_property
     def _moves(self) -> np.ndarray:
@@ -77,7 +97,7 @@ class Timing(Stored):
         """The belief of a model that knows which activity is next, but not when."""
         rows, following = branches(chances, idle)
         waits, afters = self.wait(last[rows], following), self.after(last[rows], following)
-        return mixed(chances, p_end, idle, (rows, following), waits, afters)
+        return replace(mixed(chances, p_end, idle, (rows, following), waits, afters), coupling=self.coupling[last])
 
 
 def branches(chances: np.ndarray, idle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +127,7 @@ def mixed(
     weights = chances[rows, following].astype(np.float64)
     wait = mix(*waits, weights)
     if idle.any():
-        lasting = np.where(idle[rows] > 0, waits[0].at(idle[rows], waits[1]) + 1e-30, 1)
+        lasting = np.where(idle[rows] > 0, waits[0].at(idle[rows], waits[1]) ** IDLE_SAY + 1e-30, 1)
         weights *= lasting * (np.bincount(rows, weights) / np.bincount(rows, weights * lasting))[rows]
         chances = chances.copy()
         chances[rows, following] = weights

@@ -1,0 +1,121 @@
+"""The default model."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from casecast.encoding.default import GROUPS, default_features
+from casecast.log import EventLog
+from casecast.models.base import Belief, Model
+from casecast.models.boosted.features import Features, own_columns
+from casecast.models.boosted.pace import Pace, Steps
+from casecast.models.boosted.successors import Successors
+from casecast.models.curves import Curves
+from casecast.models.flow import split_end
+from casecast.models.history import History
+from casecast.models.relevance import relevance
+from casecast.models.settings import check_range
+from casecast.models.timing import Timing, branches, mixed
+
+LIKELY = 0.05  # a less likely branch keeps its transition's usual curves
+MAX_COUPLING = 0.2  # where both times are long because the case is slow, the trees have mostly seen to it
+
+
+@dataclass
+class Boosted(Model):
+    """Three sets of trees: for the next activity, and for the wait and the time after it, given that activity.
+
+    Each corrects a simple estimate (counts, or Kaplan–Meier curves), so with little to learn from it stays near that.
+    """
+
+    name = "boosted"
+    groups: Sequence[str] = GROUPS
+    """The groups of features."""
+    rounds: int = 40
+    learning_rate: float = 0.2
+    leaves: int = 20
+    events: int = 200_000
+    """A larger log is sampled by whole cases. Each set of trees sees a quarter as many rows, the most telling ones."""
+
+    def __post_init__(self) -> None:
+        self.groups = self.groups.split(",") if isinstance(self.groups, str) else self.groups
+        for setting, low, high in (
+            ("rounds", 1, 10_000),
+            ("learning_rate", 1e-4, 1.0),
+            ("leaves", 2, 1_000),
+            ("events", 100, 10**9),
+        ):
+            check_range(self, setting, low, high)
+
+    def fit(self, history: History, seed: int = 0) -> Self:
+        history = history.sample(self.events, seed)
+        log, self.activities = history.log, history.activities
+        with ThreadPoolExecutor(3) as pool:
+            encoding = pool.submit(self._learn_features, log)
+            relevant = relevance(history)
+            self.timing = timing = Timing(history, relevant)
+
+            rows = np.flatnonzero(log.followed)
+            last, following, case = history.codes[rows], history.next[rows], log.case_of[rows]
+            steps = partial(Steps, rows, following, (np.random.default_rng(seed).random(log.n_cases) < 0.2)[case])
+            waits = steps(timing.wait(last, following), history.wait[rows], False, relevant.wait[rows])
+            unfinished = history.finished[case] < 0.5
+            after = np.where(unfinished, history.after_at_least[rows], history.after[rows])
+            afters = steps(timing.after(last, following), after, unfinished, relevant.after[rows])
+
+            # Side by side, small sets of trees use the cores better than LightGBM's own threads do.
+            settings: dict[str, Any] = {
+                "features": encoding.result(),
+                "size": self.events // 4,
+                "rounds": self.rounds,
+                "learning_rate": self.learning_rate,
+                "num_leaves": self.leaves,
+                "num_threads": max(1, pl.thread_pool_size() // 3),
+                "seed": seed,
+            }
+            successors = pool.submit(Successors, history, timing, relevant.next, **settings)
+            self.wait, self.after = pool.map(partial(Pace, **settings), [waits, afters])
+            self.successors = successors.result()
+        return self
+
+    def _learn_features(self, log: EventLog) -> Features:
+        self.features = default_features(self.groups).fit(log)
+        self.own = own_columns(self.features, self.activities)
+        return Features(self.features, self.own, log, np.arange(len(log)))
+
+    def predict(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> Belief:
+        features, last = Features(self.features, self.own, log, rows), log.codes(self.activities)[rows]
+        chances, p_end = split_end(self.successors.chances(log, rows, features))
+        prefix, following = branch = branches(chances, idle)
+        asked = np.flatnonzero(chances[branch] >= LIKELY)
+        pairs = features.pairs(prefix[asked], following[asked])
+        waits = self.wait.bent(self.timing.wait(last[prefix], following), pairs, asked)
+        afters = self.after.bent(self.timing.after(last[prefix], following), pairs, asked)
+        coupling = np.minimum(self.timing.coupling[last], MAX_COUPLING)
+        return replace(mixed(chances, p_end, idle, branch, waits, afters), coupling=coupling)
+
+    def contributions(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> dict[str, np.ndarray]:
+        """Each feature's exact share (TreeSHAP) of the trees' scores, for each prefix's likeliest next activity.
+
+        "next" and "end" are in log odds. "wait" and "after" are shares of the rank, scaled to days by the spread of
+        the step's usual curve.
+        """
+        features, last = Features(self.features, self.own, log, rows), log.codes(self.activities)[rows]
+        following = self.predict(log, rows, idle).next.argmax(axis=1)
+        pairs = features.pairs(np.arange(len(rows)), following)
+
+        def days(pace: Pace, curves: Curves, which: np.ndarray) -> np.ndarray:
+            spread = np.ptp(curves.quantiles(np.array([0.1, 0.9])), axis=1)[which, None] / 0.8
+            return features.folded(pace.trees.contributions(pairs), following) * spread
+
+        return {
+            "next": self.successors.contributions(log, rows, features, following),
+            "end": self.successors.contributions(log, rows, features, np.full(len(rows), len(self.activities))),
+            "wait": days(self.wait, *self.timing.wait(last, following)),
+            "after": days(self.after, *self.timing.after(last, following)),
+        }

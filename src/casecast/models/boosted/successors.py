@@ -1,0 +1,121 @@
+"""What comes next: counts in like prefixes give a first guess, and trees correct it from all the features."""
+
+from typing import Any
+
+import numpy as np
+
+from casecast.log import EventLog
+from casecast.models.boosted.features import Features
+from casecast.models.boosted.trees import Trees, drawn
+from casecast.models.curves import tally
+from casecast.models.history import History
+from casecast.models.last_activity import event_weights, successor_table
+from casecast.models.likeness import Likeness
+from casecast.models.timing import Timing
+from casecast.storage import Stored
+
+CANDIDATES = 12  # successors of an activity that compete; the end is one like any other
+BACK_OFF = 15.0  # imagined cases that draw a context's counts toward the broader context's
+DOUBT = 0.004  # the trees are not asked where less chance than this is at stake
+
+
+class Successors(Stored):
+    def __init__(
+        self, history: History, timing: Timing, relevant: np.ndarray, features: Features, size: int, **settings: Any
+    ) -> None:
+        """`relevant` weighs the events; the trees learn from about `size` pairs of a prefix and a candidate."""
+        weights = event_weights(history, timing, relevant)
+        self.activities, self.table = history.activities, successor_table(history, weights)
+        self.candidates = np.argsort(-self.table, axis=1, kind="stable")[:, :CANDIDATES]
+        hit = self.candidates[history.codes] == history.next[:, None]
+        # Narrow contexts have few cases each, so they forget more slowly than the rest.
+        mild = weights / np.sqrt(np.maximum(relevant, 0.1))
+        guess, doubtful = _in_turn(self._count(history, hit, mild / mild.mean()))
+
+        rows, slots = np.nonzero(doubtful & (np.cumsum(hit, axis=1) == hit) & (weights > 1e-3)[:, None])
+        guess, hit, weights = guess[rows, slots], hit[rows, slots], weights[rows]
+        # Pairs that the counts already get right teach little.
+        chosen, chance = drawn(weights * (np.abs(hit - guess) + 0.1), size, settings["seed"])
+        self.trees = Trees.fit(
+            features.pairs(rows[chosen], self.candidates[history.codes[rows[chosen]], slots[chosen]]),
+            hit[chosen],
+            weights[chosen] / chance,
+            features.categorical,
+            objective="binary",
+            start=_logit(guess[chosen]),
+            **{"extra_trees": True, "min_data_in_leaf": 20, "max_cat_to_onehot": 8} | settings,
+        )
+
+    def _count(self, history: History, hit: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Counts successors by context, and returns each event's guess from all the other events."""
+        width = hit.shape[1]
+        slot = np.where(hit.any(axis=1), hit.argmax(axis=1), width)
+        own, guess = (hit * weights[:, None]).astype(np.float32), self._broadest(history.codes)
+        self.levels = []
+        for hashes in self._contexts(history.log, np.arange(len(history.log))):
+            keys, context, repeats = np.unique(hashes, return_inverse=True, return_counts=True)
+            counts = tally(context, slot, weights, (len(keys), width + 1)).astype(np.float32)
+            others = np.maximum(counts.sum(axis=1)[context] - weights, 0).astype(np.float32)
+            guess = (np.maximum(counts[context, :-1] - own, 0) + BACK_OFF * guess) / (others + BACK_OFF)[:, None]
+            self.levels.append((keys[repeats > 1], counts[repeats > 1]))
+        return guess
+
+    def _contexts(self, log: EventLog, rows: np.ndarray) -> list[np.ndarray]:
+        like = Likeness(log.codes(self.activities), log.first, rows)
+        _, two, three = like.recent(3)
+        return [two, three, three + like.met]
+
+    def _broadest(self, last: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(self.table, self.candidates, axis=1)[last]
+
+    def _guess(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        guess = self._broadest(log.codes(self.activities)[rows])
+        for hashes, (keys, counts) in zip(self._contexts(log, rows), self.levels, strict=True):
+            if len(keys):
+                place = np.minimum(np.searchsorted(keys, hashes), len(keys) - 1)
+                seen = counts[place] * (keys[place] == hashes)[:, None]
+                guess = (seen[:, :-1] + BACK_OFF * guess) / (seen.sum(axis=1, keepdims=True) + BACK_OFF)
+        return guess
+
+    def chances(self, log: EventLog, rows: np.ndarray, features: Features) -> np.ndarray:
+        """The chance of each activity being next, and in the last column that of the end."""
+        last = log.codes(self.activities)[rows]
+        chances, candidates = self.table[last], self.candidates[last]
+        guess, doubtful = _in_turn(self._guess(log, rows))
+        where = np.nonzero(doubtful)
+        correction = self.trees.scores(features.pairs(where[0], candidates[where]))
+        guess[where] = 1 / (1 + np.exp(-_logit(guess[where]) - correction))
+        left = np.cumprod(1 - guess, axis=1)
+        guess[:, 1:] *= left[:, :-1]
+        np.put_along_axis(chances, candidates, 0, axis=1)
+        chances *= left[:, -1:] / (chances.sum(axis=1, keepdims=True) + 1e-30)
+        np.put_along_axis(chances, candidates, guess, axis=1)
+        return chances
+
+    def contributions(self, log: EventLog, rows: np.ndarray, features: Features, codes: np.ndarray) -> np.ndarray:
+        """Each feature's share of the trees' correction to the log chance of the successors `codes`."""
+        candidates = self.candidates[log.codes(self.activities)[rows]]
+        guess, doubtful = _in_turn(self._guess(log, rows))
+        wanted = candidates == codes[:, None]
+        # A successor gains from its own score, and loses from the score of each candidate that is asked before it.
+        where = np.nonzero(doubtful & (np.cumsum(wanted, axis=1) == wanted))
+        shares = self.trees.contributions(features.pairs(where[0], candidates[where]))
+        total = np.zeros((len(rows), features.width))
+        np.add.at(
+            total, where[0], features.folded(shares, candidates[where]) * np.where(wanted, 1, -guess)[where][:, None]
+        )
+        return total
+
+
+def _in_turn(chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's chance if it is none of those before it, and whether enough is at stake to ask the trees.
+
+    Asked side by side, two candidates' answers cancel, and no single split shows a greedy tree what decides.
+    """
+    chances = chances.astype(np.float64)
+    left = np.maximum(1 - np.cumsum(chances, axis=1), 1e-9)
+    return chances / (chances + left), np.minimum(chances, left) > DOUBT
+
+
+def _logit(chances: np.ndarray) -> np.ndarray:
+    return np.log(chances / (1 - chances))
