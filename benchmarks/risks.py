@@ -61,58 +61,61 @@ pl.DataFrame(answers).write_parquet(sys.argv[3])
 """
 
 
+def _live_rows(log: EventLog) -> tuple[pl.DataFrame, list[bool]]:
+    """The cases not yet past the deadline at each live cut, and whether each week's finishes were in their interval."""
+    took = log.days[log.last] - log.days[log.first]
+    limit, finished = float(np.quantile(took, 0.75)), standing(log)[1]
+    late = (took > limit) | ~np.pad(finished, (0, log.n_cases - len(finished)))
+    tables, inside = [], []
+    for trial in splits.live(log):
+        forecaster = Forecaster().fit(trial.given, as_of=trial.cut)
+        rows = forecaster.predict(trial.given, as_of=trial.cut, deadline=timedelta(limit), all_cases=True)
+        events = rows_of(rows, log)
+        case = log.case_of[events]
+        rows = rows.with_columns(
+            late=late[case], going=log.followed[events], end=log.events["timestamp"][log.last[case]]
+        )
+        ends = rows.filter("going", status="open")["end"]
+        weeks = forecaster.caseload(trial.given, as_of=trial.cut).workload("week", 4).finishing
+        for start, end, low, high in weeks.select("start", "end", "finishing_low", "finishing_high").rows():
+            inside.append(low <= ends.is_between(start, end).sum() <= high)
+        rows = rows.join(_late_rates(log, trial, limit, late), "activity", how="left")
+        tables.append(rows.filter(pl.col("due_at") >= pl.col("as_of")).with_columns(pl.col("rate").fill_null(0.25)))
+    return pl.concat(tables), inside
+
+
+def _by_luck(chances: pl.Series) -> float:
+    """The calibration error that these chances would show on so few cases if they were exactly right."""
+    draws = np.random.default_rng(0).random((30, len(chances))) < chances.to_numpy()
+    return np.mean([chance_scores(chances, pl.Series(truths))["calibration_error"] for truths in draws])
+
+
 def deadlines(names: list[str]) -> None:
-    """On each live cut, the cases that really went on and were not yet past the log's 75th-percentile duration."""
-    found = []
+    """The deadline is the log's 75th-percentile duration. A case that the whole log never finishes is late."""
+    listed, went_on, coverage = {}, {}, []
     for name in names or LIVE:
-        log = public_log(name)
-        took = log.days[log.last] - log.days[log.first]
-        limit = float(np.quantile(took, 0.75))
-        tables, inside = [], []
-        for trial in splits.live(log):
-            forecaster = Forecaster().fit(trial.given, as_of=trial.cut)
-            rows = forecaster.predict(trial.given, as_of=trial.cut, deadline=timedelta(limit), all_cases=True)
-            events = rows_of(rows, log)
-            rows = rows.with_columns(late=took[log.case_of[events]] > limit, going=log.followed[events])
-            tables.append(
-                rows.join(_late_rates(log, trial, limit), "activity", how="left")
-                .filter("going", pl.col("due_at") >= pl.col("as_of"))
-                .with_columns(pl.col("rate").fill_null(0.25))
-            )
-            weeks = forecaster.caseload(trial.given, as_of=trial.cut).workload("week", 4).finishing
-            ends = log.events["timestamp"][log.last[log.case_of[events]]].filter(
-                rows["going"] & (rows["status"] == "open")
-            )
-            inside += [
-                week["finishing_low"] <= ends.is_between(week["start"], week["end"]).sum() <= week["finishing_high"]
-                for week in weeks.iter_rows(named=True)
-            ]
-        rows = pl.concat(tables)
-        own, baseline = (chance_scores(rows[column], rows["late"]) for column in ("p_late", "rate"))
-        found.append(
-            {
-                "log": name,
-                "deadline": limit,
-                "cases": len(rows),
-                "late": rows["late"].mean(),
-                "said": rows["p_late"].mean(),
-            }
-            | {"brier": own["brier"], "baseline": baseline["brier"], "calibration_error": own["calibration_error"]}
-            | {"auc": own["auc"], "workload_coverage": np.mean(inside)}
-        )
-    show(table := pl.DataFrame(found))
-    show(
-        table.select(
-            pl.mean("calibration_error", "workload_coverage"), wins=(pl.col("brier") < pl.col("baseline")).sum()
-        )
-    )
+        rows, inside = _live_rows(public_log(name))
+        listed[name], went_on[name] = rows.filter(pl.col("status") != "closed"), rows.filter("going")
+        coverage += inside
+    for title, tables in {"Cases listed as open or stalled": listed, "Cases that really went on": went_on}.items():
+        found = []
+        for name, rows in tables.items():
+            own, baseline = (chance_scores(rows[column], rows["late"]) for column in ("p_late", "rate"))
+            row = {"log": name, "cases": len(rows), "late": rows["late"].mean(), "said": rows["p_late"].mean()}
+            found.append(row | own | {"by_luck": _by_luck(rows["p_late"]), "baseline_brier": baseline["brier"]})
+        print(title)
+        show(table := pl.DataFrame(found))
+        wins, error = (pl.col("brier") < pl.col("baseline_brier")).sum(), pl.col("calibration_error")
+        show(table.select(error.mean(), pl.mean("by_luck"), median_error=error.median(), wins=wins))
+    print(f"Weekly finishes inside their 80% interval: {np.mean(coverage):.0%}")
 
 
-def _late_rates(log: EventLog, trial: splits.Trial, limit: float) -> pl.DataFrame:
+def _late_rates(log: EventLog, trial: splits.Trial, limit: float, late: np.ndarray) -> pl.DataFrame:
     """The late rate after each activity, over prefixes not yet late. It is told which cases had finished by the cut."""
-    done = log.cases(log.days[log.last] <= trial.given.days.max())
-    age, took = done.days - done.days[done.first][done.case_of], (done.days[done.last] - done.days[done.first])
-    prefixes = done.events.select("activity", rate=took[done.case_of] > limit).filter(done.followed & (age <= limit))
+    done = log.days[log.last] <= trial.given.days.max()
+    age = log.days - log.days[log.first][log.case_of]
+    counted = done[log.case_of] & log.followed & (age <= limit)
+    prefixes = log.events.select("activity", rate=late[log.case_of]).filter(counted)
     return prefixes.group_by("activity").mean()
 
 

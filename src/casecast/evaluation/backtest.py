@@ -50,6 +50,11 @@ class Evaluation:
     def __repr__(self) -> str:
         return repr(self.scores)
 
+    def _repr_html_(self) -> str:
+        from casecast.report import evaluation_page
+
+        return evaluation_page(self)._repr_html_()
+
 
 def evaluate(
     log: Any,

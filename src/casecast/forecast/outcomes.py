@@ -1,5 +1,8 @@
 """Outcomes: the chance that a case will meet a condition, from trees of its own."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from casecast.encoding.default import default_features
@@ -14,7 +17,8 @@ from casecast.progress import note, warn
 from casecast.storage import Stored
 
 MAX_ROWS = 150_000  # to learn from
-FOLDS, FEW_CASES = 5, 1_500  # with fewer cases, each fold in turn decides when to stop, and the trees are averaged
+FEW_CASES = 1_500  # too few to spare the latest quarter for a validation
+FOLDS, ROUNDS = 5, 200
 SHRINK = 3  # imagined cases
 HEAVIEST = 10  # times that one case may count for those like it that are still undecided
 
@@ -48,6 +52,21 @@ def _moments(history: History, rows: np.ndarray, random: np.random.Generator) ->
     again, rows = np.arange(len(idle)) >= len(rows), np.tile(rows, len(drawn) + 1)
     kept = ~again | ((idle > 0) & (idle < history.wait[rows]))
     return rows[kept], idle[kept]
+
+
+def _by_folds(
+    fit: Callable[..., Trees], case: np.ndarray, truth: np.ndarray, random: np.random.Generator
+) -> list[Trees]:
+    """Trees to average. Each fold of the cases, with its share of either answer, decides once when to stop."""
+    dealt, fold = random.permutation(np.unique(case)), np.zeros(len(truth), dtype=np.int64)
+    fold[dealt[np.argsort(truth[dealt], kind="stable")]] = np.arange(len(dealt)) % FOLDS
+    return [fit(held_out=fold[case] == number, rounds=ROUNDS) for number in range(FOLDS)]
+
+
+def _by_time(fit: Callable[..., Trees], case: np.ndarray) -> list[Trees]:
+    """As many trees as help on later cases: more would learn what only held for a time, such as a year's prices."""
+    tried = fit(held_out=case >= np.quantile(case, 0.75), rounds=ROUNDS)
+    return [fit(rounds=(tried.text or "").count("\nTree=") or 1)]
 
 
 class Outcome(Stored):
@@ -91,25 +110,9 @@ class Outcome(Stored):
         self.features = default_features().fit(log)
         self.trees = [Trees()]
         if not baseline and cases >= FOLDS and 0 < target.sum() < len(target):
-            fold = np.zeros(log.n_cases, dtype=np.int64)
-            dealt = random.permutation(np.unique(case))
-            fold[dealt[np.argsort(truth[dealt], kind="stable")]] = np.arange(cases) % FOLDS
-            matrix = self.matrix(log, rows, idle)
-            self.trees = [
-                Trees.fit(
-                    matrix,
-                    target,
-                    weights,
-                    self.features.categorical,
-                    objective="binary",
-                    start=self.starts[last],
-                    held_out=fold[case] == number,
-                    rounds=200,
-                    learning_rate=0.1,
-                    seed=seed,
-                )
-                for number in range(FOLDS if cases < FEW_CASES else 1)
-            ]
+            data = self.matrix(log, rows, idle), target, weights, self.features.categorical
+            fit = partial(Trees.fit, *data, objective="binary", start=self.starts[last], learning_rate=0.1, seed=seed)
+            self.trees = _by_folds(fit, case, truth, random) if cases < FEW_CASES else _by_time(fit, case)
 
     @property
     def name(self) -> str:
