@@ -55,6 +55,6 @@ def _trend(finding: Finding, change: Change, periods: list[datetime], timed: boo
         Series([moment, moment], [up.low, up.high], "the change", "guide"),
     ]
     starts = Column("From", periods, minute) if timed else Column("Part of the log", range(1, len(periods) + 1), count)
-    table = [starts, Column("Value", finding.trend, in_words if slow else percent)]  # type: ignore[arg-type]
+    table = [starts, Column("Value", finding.trend, in_words if slow else percent)]
     title = finding.text.removesuffix(".")
     return Figure(title, table=table, drawings=chart(title, across, up, series))

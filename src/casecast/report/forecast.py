@@ -1,6 +1,7 @@
 """The page of a forecast: what is open, what will be late, and how far to trust that."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -11,12 +12,12 @@ from casecast.errors import CasecastError
 from casecast.evaluation.backtest import Evaluation, evaluate
 from casecast.forecast.caseload import Caseload
 from casecast.forecast.deadlines import Deadline
-from casecast.forecast.forecaster import Forecaster, Moment
+from casecast.forecast.forecaster import Forecaster, Moment, listed
 from casecast.forecast.intake import FEW_CASES
 from casecast.log.hindsight import Screening
 from casecast.progress import muted, stage
 from casecast.report.figures import Column, Figure, top_note
-from casecast.report.markup import counted, minute
+from casecast.report.markup import counted, day, minute
 from casecast.report.pages import Page, Section, page
 from casecast.report.process import map_figure
 from casecast.report.quality import quality_figures
@@ -25,6 +26,7 @@ from casecast.report.worklist import LATE, LIKELY_LATE, ON_TRACK, STALLED, UNJUD
 from casecast.report.workload import standing_figure, workload_figures
 
 BACKTESTED = 250_000  # events; a larger log is backtested on a sample of its cases
+FEW_SHARE = 0.1
 NAMED, LISTED = 5, 30  # columns in a sentence, and in a table
 MEANINGS = {
     LIKELY_LATE: "still in time, but more likely than not to miss the deadline",
@@ -57,9 +59,12 @@ def forecast_page(
     """
     caseload = forecaster.caseload(log, as_of=as_of)
     log, timed = caseload.log, not caseload.log.reading.untimed
+    keep = list(dict.fromkeys(listed(keep)))
     with stage("Making the report"), muted():
         deadline, lateness = _lateness(caseload, deadline)
-        forecasts = by_standing(forecaster.predict(log, as_of=caseload.as_of, keep=keep, paths=True, deadline=deadline))
+        forecasts = by_standing(
+            forecaster.predict(log, as_of=caseload.as_of, keep=keep, paths=True, deadline=deadline), keep
+        )
         found, evaluation, how = _checked(caseload, deadline, all_closed, backtest)
         going = forecasts.filter(status="open")
         ahead = workload_figures(caseload, going["remaining_days"]) if timed and len(going) else {}
@@ -70,9 +75,7 @@ def forecast_page(
             Section("Process", figures={"map": map_figure(log, caseload.closed)}),
             Section("Quality", how, quality | _left_out(forecaster.screening)),
         ]
-        worklist = (
-            worklist_json(caseload, forecasts, [keep] if isinstance(keep, str) else keep) if len(forecasts) else ""
-        )
+        worklist = worklist_json(caseload, forecasts, keep) if len(forecasts) else ""
     counts = dict(forecasts["standing"].value_counts().iter_rows())
     judged = (LIKELY_LATE, LATE, ON_TRACK) if deadline is not None else ()
     moment = f"As of {minute(caseload.as_of)} {caseload.as_of:%Z}; forecasts count from then. " if timed else ""
@@ -111,6 +114,11 @@ def _heading(going: int, counts: dict[str, int], judged: bool) -> str:
     return f"{heading} {late:,} {are(late)} already late." if late else f"{heading} None is likely to be late."
 
 
+def _few_finished(caseload: Caseload) -> bool:
+    """An export of open cases holds a few that look finished, and they would mislead."""
+    return bool(caseload.closed.sum() < max(FEW_CASES, FEW_SHARE * caseload.log.n_cases))
+
+
 def _lateness(caseload: Caseload, deadline: str | timedelta | None) -> tuple[str | timedelta | None, str]:
     """The deadline, and what it means. Without one, a case is late if it is slow by the log's own standard."""
     log = caseload.log
@@ -122,7 +130,7 @@ def _lateness(caseload: Caseload, deadline: str | timedelta | None) -> tuple[str
     if log.reading.untimed:
         return None, "The log has no timestamps, so there are no dates and no case is late."
     took = (log.days[log.last] - log.days[log.first])[caseload.closed]
-    if len(took) < FEW_CASES or not (slow := float(np.quantile(took, 0.75))):
+    if _few_finished(caseload) or not (slow := float(np.quantile(took, 0.75))):
         return None, "No deadline was given, and the finished cases here cannot suggest one. Set it with --deadline."
     unit = suitable_unit(slow)
     days = float(np.ceil(slow / UNITS[unit] - 1e-6)) * UNITS[unit]
@@ -137,14 +145,13 @@ def _checked(
 ) -> tuple[Trust, Evaluation | None, list[str]]:
     """The verdict, the backtest behind it if there is one, and how that was done."""
     forecaster, log, sample = caseload.forecaster, caseload.log, []
-    elsewhere = "Run “casecast evaluate” on a log that has the finished cases too."
+    elsewhere = "To check the model, run “casecast evaluate” on a log with many finished cases."
     if backtest is False:
-        return Trust("Not checked on this page", [f"No backtest was run. {elsewhere}"]), None, []
+        return Trust("Not checked on this page", ["No backtest was run.", elsewhere]), None, []
     if backtest is True:
-        # An export of open cases holds a few that look finished, and a backtest on those would mislead.
-        if (finished := int(caseload.closed.sum())) < FEW_CASES:
-            few = f"The log has {counted(finished, 'finished case')}, too few for a backtest. {elsewhere}"
-            return Trust("Nothing here to check the forecasts against", [few]), None, []
+        if _few_finished(caseload):
+            few = f"Finished cases in this log: {caseload.closed.sum():,} of {log.n_cases:,}, too few for a backtest."
+            return Trust("This log has too little history to check the forecasts", [few, elsewhere]), None, []
         if len(log) > BACKTESTED and not forecaster.model.across_cases:
             some = max(1, log.n_cases * BACKTESTED // len(log))
             sample = [f"To save time, the check used {some:,} of the {log.n_cases:,} cases, drawn at random."]
@@ -156,7 +163,13 @@ def _checked(
             )
         except CasecastError as error:
             return Trust("The forecasts could not be checked", [f"The backtest failed. {error}"]), None, []
-    return trust(backtest, backtest.scores["model"][0]), backtest, [method(backtest), *sample]
+    found = trust(backtest, backtest.scores["model"][0])
+    if forecaster.trained_until != caseload.as_of and not log.reading.untimed:
+        age = (
+            f"The model in use learnt up to {day(forecaster.trained_until)}. These figures are for one trained afresh."
+        )
+        found = replace(found, sentences=[*found.sentences, age])
+    return found, backtest, [method(backtest), *sample]
 
 
 def _hindsight(screening: Screening) -> str:

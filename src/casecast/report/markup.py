@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from casecast.files import replacing
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_FLAG = re.compile(r"(?<!\w)--[a-z][a-z-]+")  # a line must not break inside one
 _LOADER = PackageLoader("casecast.report")
 
 
@@ -23,6 +24,8 @@ def _shown(value: Any) -> Any:
 _TEMPLATES = Environment(
     loader=_LOADER, autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True
 )
+
+_TEMPLATES.filters["with_flags"] = lambda text: Markup(_FLAG.sub(r"<code>\g<0></code>", str(escape(text))))
 
 
 def render(template: str, **values: Any) -> Markup:

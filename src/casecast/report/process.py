@@ -17,8 +17,10 @@ from casecast.log.read import read_log
 from casecast.report.figures import Figure
 from casecast.report.markup import count, counted, render
 
-# The most activities, and about the most arrows. The bounds keep a map readable and its layout quick.
-LEVELS = {"Main route": (10, 12), "More": (20, 32), "Most": (40, 80)}
+# The most activities, about the most arrows, and the least weight of an activity: about its events per case.
+# The bounds keep a map readable and its layout quick.
+LEVELS = {"Main route": (10, 12, 0.05), "More": (20, 32, 0), "Most": (40, 80, 0)}
+CROWD = 10  # holding a tenth of the unfinished cases counts as much as happening in every case
 START, END = -1, -2
 LETTERS, LETTER, LINE = 22, 7.4, 16  # letters on a line of a name; pixels for a letter and for a line
 POINTS = 72  # in one of Graphviz's inches
@@ -39,28 +41,34 @@ def process_map(
 def map_figure(log: EventLog, finished: np.ndarray) -> Figure:
     codes, size = log.codes(), len(log.activities)
     events, here = np.bincount(codes), np.bincount(codes[log.last[~finished]], minlength=size)
-    # An activity earns its place by being frequent, or by holding many of the unfinished cases.
-    ranked = np.argsort(-np.maximum(events / log.n_cases, here / max(here.sum(), 20)), kind="stable")
+    weights = events / log.n_cases + CROWD * here / max(here.sum(), 100)
+    ranked = np.argsort(-weights, kind="stable")
+    progress = np.bincount(codes, log.step / (log.lengths + 1)[log.case_of]) / events
     drawings, drawn = {}, None
-    for level, (activities, most) in LEVELS.items():
-        kept = ranked[:activities]
+    for level, (activities, most, least) in LEVELS.items():
+        kept = ranked[: np.clip((weights >= least).sum(), 2, activities)]
         steps = _steps(log, finished, kept)
         arrows = _strongest(steps, most)
         if drawn != (len(kept), len(arrows)):
             drawn = len(kept), len(arrows)
-            share = arrows["count"].sum() / steps["count"].sum()
+            share = float(arrows["count"].sum()) / float(steps["count"].sum())
             said = [
                 f"{len(kept):,} of {size:,} activities; the arrows carry {np.floor(share * 100):.0f}% of their steps."
             ]
             if elsewhere := int(here.sum() - here[kept].sum()):
                 said.append(f"At activities not shown: {counted(elsewhere, 'unfinished case')}.")
-            nodes = {int(code): _node(log.activities[code], events[code], here[code]) for code in kept}
+            order = kept[np.argsort(progress[kept], kind="stable")]
+            nodes = {int(code): _node(log.activities[code], events[code], here[code]) for code in order}
             drawings[level] = _drawing(nodes, arrows, said, timed=not log.reading.untimed)
     note = "Each arrow says how often that step was taken" + (
         "." if log.reading.untimed else ", and the typical (median) wait."
     )
-    skipped = " Arrows pass over activities that are not shown." * (size > min(LEVELS.values())[0])
-    return Figure("Process map", note + skipped, drawings=drawings, wide=True)
+    return Figure(
+        "Process map",
+        f"{note} “Here now” counts open and stalled cases. Arrows pass over any activity that is not shown.",
+        drawings=drawings,
+        wide=True,
+    )
 
 
 def _steps(log: EventLog, finished: np.ndarray, kept: np.ndarray) -> pl.DataFrame:
@@ -98,37 +106,44 @@ def _node(name: str, events: int, here: int) -> dict[str, Any]:
 
 
 def _laid_out(nodes: dict[int, dict[str, Any]], arrows: list[dict[str, Any]]) -> dict[str, Any]:
-    """Graphviz places empty boxes with numbers for names, so no text of the log reaches it."""
+    """Graphviz places empty boxes with numbers for names, so no text of the log reaches it.
+
+    The `nodes` are in the order in which they tend to happen, and an arrow against that order is laid out backward.
+    """
     import pygraphviz
 
-    graph = pygraphviz.AGraph(directed=True, nodesep=0.25, ranksep=0.12, nslimit=4, mclimit=0.5)
+    graph = pygraphviz.AGraph(directed=True, strict=False, nodesep=0.25, ranksep=0.12, nslimit=4, mclimit=0.5)
     for code, node in nodes.items():
         graph.add_node(code, label="", shape="box", fixedsize=True, width=node["w"] / POINTS, height=node["h"] / POINTS)
     for number, arrow in enumerate(arrows):
         width, height = 8 + int(6.2 * max(map(len, arrow["lines"]))), 13 * len(arrow["lines"])
         room = f'<<table border="0" fixedsize="true" width="{width}" height="{height}"><tr><td></td></tr></table>>'
-        graph.add_edge(arrow["source"], arrow["target"], id=number, label=room, weight=1 + int(20 * arrow["share"]))
-    return json.loads(graph.draw(format="json0", prog="dot", args="-y"))
-
-
-def _point(text: str) -> np.ndarray:
-    return np.array(text.split(",")[-2:], dtype=float)
+        upper, lower = sorted((arrow["source"], arrow["target"]), key=list(nodes).index)
+        way = "forward" if upper == arrow["source"] else "back"
+        graph.add_edge(upper, lower, id=number, label=room, dir=way, weight=1 + int(20 * arrow["share"]))
+    return json.loads(graph.draw(format="json0", prog="dot"))
 
 
 def _drawing(nodes: dict[int, dict[str, Any]], steps: pl.DataFrame, said: list[str], *, timed: bool) -> Markup:
-    ends = {code: {"end": name, "w": 60, "h": 24} for code, name in ((START, "Start"), (END, "End"))}
-    nodes = {code: end for code, end in ends.items() if code == START or code in steps["target"]} | nodes
+    start, end = ({"end": name, "w": 60, "h": 24} for name in ("Start", "End"))
+    nodes = {START: start} | nodes | ({END: end} if END in steps["target"] else {})
     arrows = steps.with_columns(share=pl.col("count") / pl.max("count")).to_dicts()
     for arrow in arrows:
         wait = [in_words(arrow["days"]) if arrow["days"] else "at once"] if timed and arrow["days"] is not None else []
         arrow["lines"] = [count(arrow["count"]), *wait]
     layout = _laid_out(nodes, arrows)
+    width, height = map(float, layout["bb"].split(",")[2:])
+
+    def point(text: str) -> np.ndarray:
+        x, y = map(float, text.split(",")[-2:])
+        return np.array([x, height - y])  # Graphviz counts upward
+
     for placed in layout["objects"]:
-        nodes[int(placed["name"])]["at"] = _point(placed["pos"])
+        nodes[int(placed["name"])]["at"] = point(placed["pos"])
     for placed in layout["edges"]:
-        tip, *curve = map(_point, placed["pos"].split())
+        tip, *curve = map(point, placed["pos"].split())
+        curve = curve[::-1] if placed["pos"].startswith("s") else curve
         side = (tip - curve[-1])[::-1] * [0.5, -0.5]
         head = [tip, curve[-1] + side, curve[-1] - side]
-        arrows[int(placed["id"])] |= {"curve": curve, "head": head, "at": _point(placed["lp"])}
-    width, height = np.abs(np.diff(np.array(layout["bb"].split(","), dtype=float).reshape(2, 2), axis=0))[0]
+        arrows[int(placed["id"])] |= {"curve": curve, "head": head, "at": point(placed["lp"])}
     return render("map.svg", nodes=nodes.values(), arrows=arrows, said=said, width=width, height=height, line=LINE)

@@ -67,7 +67,10 @@ def _durations(found: "Profile") -> dict[str, Figure]:
 
 
 def _relations(found: "Profile") -> dict[str, Figure]:
-    top, pairs = found.activities.head(TOP), found.concurrent.head(TOP)
+    top, pairs = (
+        found.activities.sort("cases", descending=True, maintain_order=True).head(TOP),
+        found.concurrent.head(TOP),
+    )
     table = [Column("Activity", top["activity"]), Column("Cases", top["cases"], count, bars=True)]
     table.append(Column("Skipped by", top["optionality"], percent))
     note = f"Skips count among the cases that got that far.{top_note(TOP, len(found.activities), 'activities')}"

@@ -104,7 +104,7 @@ def _errors(forecasts: pl.DataFrame, subject: str, by: str) -> Figure | None:
         points = points.with_columns(pl.col("x").dt.epoch("s"))
     dates = subject == "finish dates"
     up = duration_axis("Average error", points["y"]) if dates else share_axis("Wrong")
-    table = _table(points, x, *(("Average error", in_words) if dates else ("Wrong", percent)))  # type: ignore[arg-type]
+    table = _table(points, x, *(("Average error", in_words) if dates else ("Wrong", percent)))
     title = f"Error of {subject}, {title}"
     return Figure(title, "Lower is better.", table, chart(title, across, up, _by_model(points)))
 

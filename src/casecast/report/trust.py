@@ -15,8 +15,7 @@ from casecast.report.markup import counted, percent
 RULE = "The simple rule expects whatever usually follows a case's last activity."
 SURE = 2  # standard errors that a gain must exceed
 FELT = 0.02  # and the share of the baseline's error
-NARROW, WIDE = 0.7, 0.9  # coverage of the 80% range that calls for a warning
-UNSURE_F1 = 0.8
+NARROW, UNSURE = 0.7, 0.8  # the coverage of the 80% range, and the F1 of open cases, that call for a warning
 ERRORS = {
     "finish dates": (pl.col("remaining_days") - pl.col("true_remaining")).abs(),
     "next steps": (pl.col("place") != 1).cast(pl.Float64),
@@ -70,13 +69,13 @@ def _verdict(gains: dict[str, int]) -> str:
     return f"Better than a simple rule on {better}{rest}"
 
 
-def _warnings(forecasts: pl.DataFrame) -> list[str]:
+def _late_marks(forecasts: pl.DataFrame) -> str:
     known = forecasts.drop_nulls("true p_late")
     flagged, others = (known.filter((pl.col("p_late") >= ALARM) == side)["true p_late"] for side in (True, False))
     if min(len(flagged), len(others)) < 10:
-        return ["There were too few cases on one side to check the “likely late” mark."]
-    shares = [percent(side.sum() / len(side)) for side in (flagged, others)]
-    return [f"Of the cases marked “likely late”, {shares[0]} did run late. Of the others, {shares[1]} did."]
+        return "Too few cases were marked “likely late”, or too few were not, to check that mark."
+    shares = [percent(float(side.sum()) / len(side)) for side in (flagged, others)]
+    return f"Of the cases marked “likely late”, {shares[0]} did run late. Of the others, {shares[1]} did."
 
 
 def trust(evaluation: Evaluation, model: str) -> Trust:
@@ -93,19 +92,19 @@ def trust(evaluation: Evaluation, model: str) -> Trust:
     def against(words: str) -> str:
         return "" if model == BASELINE else f" (simple rule: {words})"
 
-    lines = []
+    lines, doubts = [], []
     if "finish dates" in gains:
         errors, inside = [in_words(row["remaining_mae"]) for row in (own, base)], own["coverage"]
         lines.append(f"Finish dates were off by {errors[0]} on average{against(errors[1])}.")
-        advice = ": allow for more than it says" if inside < NARROW else ": it is on the wide side" * (inside > WIDE)
-        lines.append(f"{percent(inside)} of cases finished inside the range meant to hold 80%{advice}.")
+        lines.append(f"{percent(inside)} of cases finished inside the range meant to hold 80%.")
+        doubts += ["The ranges were too narrow, so allow for more than they say."] * (inside < NARROW)
     elif len(measured) > 1:
-        lines.append("Too few cases finished to check the finish dates. Take them as rough.")
+        doubts.append("Too few cases finished to check the finish dates. Take them as rough.")
     lines.append(f"The next step was right {percent(own['accuracy'])} of the time{against(percent(base['accuracy']))}.")
     if "true p_late" in forecasts.columns:
-        lines += _warnings(forecasts.filter(model=model))
-    if (f1 := own.get("open_f1")) is not None and f1 < UNSURE_F1:
-        lines.append("Open and finished cases were often mixed up. Naming the last activities (--ends-with) may help.")
+        lines.append(_late_marks(forecasts.filter(model=model)))
+    if (f1 := own.get("open_f1")) is not None and f1 < UNSURE:
+        doubts.append("Open and finished cases were often mixed up. Naming the last activities (--ends-with) may help.")
     if model == BASELINE:
-        return Trust("These forecasts are the simple rule itself", lines)
-    return Trust(_verdict(gains), lines, good=min(gains.values()) >= 0 < max(gains.values()))
+        return Trust("These forecasts are the simple rule itself", lines + doubts)
+    return Trust(_verdict(gains), lines + doubts, good=not doubts and min(gains.values()) >= 0 < max(gains.values()))

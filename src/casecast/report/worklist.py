@@ -4,14 +4,13 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 from markupsafe import Markup
 
 from casecast.durations import UNITS
 from casecast.evaluation.risks import ALARM
 from casecast.forecast.caseload import Caseload
-from casecast.forecast.effects import REMAINING
+from casecast.forecast.effects import NEXT, REMAINING
 
 # In the worklist's order: first the cases that can still be saved.
 STANDINGS = LIKELY_LATE, LATE, ON_TRACK, UNJUDGED, STALLED = (
@@ -25,15 +24,17 @@ ROWS, EXPLAINED, EVENTS = 60_000, 2_000, 200  # the most cases, cases with reaso
 ROW_BYTES, DETAIL_BYTES, REASON_BYTES = 6_000_000, 6_000_000, 1_000_000
 
 
-def by_standing(forecasts: pl.DataFrame) -> pl.DataFrame:
-    """The forecasts with each case's `standing`, most urgent first."""
-    standing, order = pl.when(pl.col("status") == "stalled").then(pl.lit(STALLED)), []
+def by_standing(forecasts: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
+    """The forecasts with each case's `standing`, most urgent first. Kept attributes get names that cannot clash."""
+    kept = forecasts.columns[forecasts.width - len(keep) :]
+    forecasts = forecasts.rename({name: f"kept{n}" for n, name in enumerate(kept)})
+    tests, order = {STALLED: pl.col("status") == "stalled"}, []
     if "p_late" in forecasts.columns:
-        standing = standing.when(pl.col("due_at") < pl.col("as_of")).then(pl.lit(LATE))  # type: ignore[assignment]
-        standing = standing.when(pl.col("p_late") >= ALARM).then(pl.lit(LIKELY_LATE))  # type: ignore[assignment]
-        standing = standing.when(pl.col("p_late") < ALARM).then(pl.lit(ON_TRACK))  # type: ignore[assignment]
-        order = [pl.when(pl.col("standing") != LATE).then(-pl.col("p_late").round(2)), pl.col("due_at")]
-    marked = forecasts.with_columns(standing=standing.otherwise(pl.lit(UNJUDGED)).cast(pl.Enum(STANDINGS)))
+        likely = pl.col("p_late") >= ALARM
+        tests |= {LATE: pl.col("due_at") < pl.col("as_of"), LIKELY_LATE: likely, ON_TRACK: ~likely}
+        order = [pl.when(pl.col("standing") != LATE).then(-pl.col("p_late")), pl.col("due_at")]
+    standing = pl.coalesce(*(pl.when(test).then(pl.lit(name)) for name, test in tests.items()), pl.lit(UNJUDGED))
+    marked = forecasts.with_columns(standing=standing.cast(pl.Enum(STANDINGS)))
     return marked.sort("standing", *order, maintain_order=True)
 
 
@@ -58,8 +59,7 @@ def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[st
     Activities are places in `activities`, and times are seconds from `asOf`.
     """
     log, timed, listed = caseload.log, not caseload.log.reading.untimed, forecasts.head(ROWS)
-    activities = list(dict.fromkeys([*log.activities, *caseload.forecaster.activities, *listed["path"].explode()]))
-    coded = pl.Enum([name for name in activities if name is not None])
+    coded = pl.Enum(sorted({*log.activities, *caseload.forecaster.activities}))
     now = caseload.as_of.timestamp()
 
     def code(names: pl.Expr) -> pl.Expr:
@@ -77,11 +77,10 @@ def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[st
         fields["late"] = pl.col("p_late").round(3)
     risks = [outcome.name for outcome in caseload.forecaster.classifiers]
     texts = [name for name in ("broken_rule", "treated_as") if name in listed.columns and listed[name].count()]
-    kept = [f"log_{name}" if f"log_{name}" in listed.columns else name for name in dict.fromkeys(keep)]
     extras = [
         *((f"Chance: {name[2:-1]}", listed[name].cast(pl.Float64).round(3).fill_nan(None)) for name in risks),
         *((name.replace("_", " ").capitalize(), listed[name]) for name in texts),
-        *((name, _kept(listed[name])) for name in kept),
+        *((name, _kept(listed[f"kept{n}"])) for n, name in enumerate(keep)),
     ]
     rows = listed.select(**fields).hstack([values.alias(f"extra{n}") for n, (_, values) in enumerate(extras)])
 
@@ -125,9 +124,12 @@ def _kept(values: pl.Series) -> pl.Series:
 def _reasons(caseload: Caseload, cases: list[str]) -> Iterable[dict[str, list[Any]]]:
     """For each case, the `facts` behind its forecast as (target, rank, fact, effect), and `similar` finished cases."""
     found: dict[str, dict[str, list[Any]]] = {case: {"facts": [], "similar": []} for case in cases}
-    for case, target, rank, fact, effect, _ in caseload.reasons(cases).iter_rows():
+    reasons = caseload.reasons(cases)
+    if not caseload.log.reading.untimed:  # the question is then why it is slow
+        reasons = reasons.filter(pl.col("target") != NEXT)
+    for case, target, rank, fact, effect, _ in reasons.iter_rows():
         found[case]["facts"].append(["" if target == REMAINING else target, rank, fact, float(f"{effect:.3g}")])
-    if np.any(caseload.closed):
+    if caseload.closed.any():
         for case, other, ended_with, *days in caseload.similar(cases).iter_rows():
             found[case]["similar"].append([other, ended_with, *(float(f"{value:.3g}") for value in days[:1])])
     return found.values()

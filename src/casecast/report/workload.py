@@ -33,7 +33,8 @@ def workload_figures(caseload: Caseload, remaining: pl.Series) -> dict[str, Figu
     horizon = np.quantile(remaining.to_numpy(), 0.6)
     per, _, form = next(period for period in _PERIODS if period[1] * PERIODS >= horizon)
     workload = caseload.workload(per, PERIODS)
-    periods, top = workload.finishing, workload.next_activities.head(TOP)
+    periods, needed = workload.finishing, workload.next_activities.filter(pl.col("cases") > 0.5)
+    top = needed.head(TOP)
     labels = periods["start"].dt.to_string(form).to_list()
 
     def bars(title: str, name: str, note: str) -> Figure:
@@ -51,11 +52,15 @@ def workload_figures(caseload: Caseload, remaining: pl.Series) -> dict[str, Figu
         Column("Cases", top["cases"], count, bars=True),
         Column("80% range", top.select("cases_low", "cases_high").rows(), _range),
     ]
-    cut = top_note(len(top), len(workload.next_activities), "activities")
+    cut = top_note(len(top), len(needed), "activities")
     return {
         "finishing": bars(f"Cases finishing each {per}", "finishing", "The thin lines show the 80% range."),
-        "still_open": bars(f"Cases still open after each {per}", "still_open", "New cases will come on top of these."),
-        "next_activities": Figure("What the open cases need next", f"The expected number of cases.{cut}", following),
+        "still_open": bars(
+            f"Cases still open after each {per}", "still_open", "Stalled cases and new ones come on top."
+        ),
+        "next_activities": Figure(
+            "What the open cases need next", f"Expected numbers: a quiet case may need nothing more.{cut}", following
+        ),
     }
 
 

@@ -11,7 +11,7 @@ from casecast.errors import CasecastError
 from casecast.progress import note
 
 FILES = "claims.csv", "forecasts.csv", "report.html"
-DEADLINE = "14d"
+DEADLINE = "21d"
 
 
 def demo(

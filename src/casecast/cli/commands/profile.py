@@ -5,6 +5,7 @@ from casecast.cli.options import AllClosed, AsOf, EndsWith, Json, Report, Seed
 from casecast.cli.output import printable, show
 from casecast.cli.report import check_report, deliver_report, log_name
 from casecast.cli.source import LogArgument, Source
+from casecast.durations import in_words
 from casecast.progress import muted
 
 if TYPE_CHECKING:
@@ -49,6 +50,7 @@ def _for_people(found: "Profile") -> None:
 
     trace, percent = pl.col("activities"), pl.format("{}%", (100 * pl.col("share")).round(1))
     shortened = pl.when(trace.list.len() > STEPS).then(trace.list.head(STEPS).list.concat(pl.lit("…"))).otherwise(trace)
+    median_time = pl.col("median_days").map_elements(in_words, pl.String).alias("median_time")
     fits = [
         fit.fits.head(1).select(pl.lit(name).alias("of"), pl.col("family").alias("nearest"), "parameters", "distance")
         for name, fit in found.distributions.items()
@@ -57,11 +59,11 @@ def _for_people(found: "Profile") -> None:
         "quality": [found.attributes.drop("left_out").head(3 * TOP)],
         "variants": [
             found.pareto.with_columns(share=percent),
-            found.variants.head(TOP).select("cases", "median_days", activities=shortened),
+            found.variants.head(TOP).select("cases", median_time, activities=shortened),
         ],
         "relations": [found.dependencies.head(TOP)],
         "distributions": [pl.concat(fits)] if fits else [],
-        "clusters": [found.clusters.table.with_columns(share=percent)],
+        "clusters": [found.clusters.table.select("cluster", "cases", percent.alias("share"), median_time, "marked_by")],
     }
     console = Console(markup=False, highlight=False, emoji=False)
     for topic, lines in found.findings.items():

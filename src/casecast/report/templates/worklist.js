@@ -42,7 +42,7 @@ const brief = typical < 2 * DAY ? { ...DATE, ...TIME, ...(typical < 600 && { sec
 const shortDate = clock("en-GB", brief), longDate = clock("en-GB", { ...brief, year: "numeric" });
 const exactDate = clock("en-GB", { ...DATE, ...TIME, year: "numeric" }), yearOf = clock("en-GB", { year: "numeric" });
 const isoDate = clock("sv-SE", { dateStyle: "short", timeStyle: "medium" });
-const date = (seconds) => (yearOf(seconds) === yearOf(0) ? shortDate : longDate)(seconds);
+const date = (seconds) => (brief.hour && yearOf(seconds) === yearOf(0) ? shortDate : longDate)(seconds);
 
 function standing(row) {
   const name = data.standings[row.standing];
@@ -134,7 +134,7 @@ function download() {
 // One case
 
 function finishChart(row, days) {
-  const levels = days.map((value) => value * DAY), [left, right, top, bottom] = [40, 405, 24, 150];
+  const levels = days.map((value) => value * DAY), [left, right, top, bottom] = [42, 405, 24, 150];
   const due = row.due > 0 && row.due < 3 * levels.at(-1) ? row.due : null;
   const end = Math.max(levels.at(-1), 1.05 * due, 1);
   const x = (seconds) => left + (right - left) * seconds / end, y = (share) => bottom - (bottom - top) * share;
@@ -156,7 +156,7 @@ function finishChart(row, days) {
 }
 
 function outlook(row) {
-  const finish = `finish around ${date(row.finish)}, and 80% likely between ${date(row.low)} and ${date(row.high)}.`;
+  const finish = `finish around ${date(row.finish)} (80% range: ${date(row.low)} to ${date(row.high)}).`;
   const deadline = row.due == null ? ""
     : row.due < 0 ? ` It was due ${duration(-row.due)} ago, on ${date(row.due)}.`
     : ` It is due on ${date(row.due)}; the chance of being late is ${percent(row.late)}.`;
@@ -164,9 +164,9 @@ function outlook(row) {
 }
 
 function reason([target, rank, fact, effect]) {
-  if (!rank) return `For comparison, the time left that is ${fact}: ${duration(effect * DAY)}.`;
+  if (!rank) return `Compared with the ${duration(effect * DAY)} left that is ${fact}.`;
   if (!target) return [`${fact}: `, html("b", {}, `${duration(Math.abs(effect) * DAY)} ${effect > 0 ? "longer" : "shorter"}`)];
-  const subject = target === "next activity" ? "that next step" : `“${target.slice(2, -1)}”`;
+  const subject = target === "next activity" ? "the likely next step" : `“${target.slice(2, -1)}”`;
   return `${fact}: makes ${subject} ${effect > 0 ? "more" : "less"} likely`;
 }
 
@@ -179,7 +179,7 @@ function why(row) {
     html("small", {}, facts.filter(([, rank]) => !rank).map(reason), " These are patterns in the log, not proven causes."),
     similar.length > 0 && [
       html("h3", {}, "Finished cases that were like it"),
-      list(similar.map(([name, end, days]) => `${name} ended with ${end}${data.timed ? `, ${duration(days * DAY)} from here` : ""}`)),
+      list(similar.map(([name, end, days]) => `${name}: ${data.timed ? `${duration(days * DAY)} more, ` : ""}ending with ${end}`)),
     ],
   ];
 }
