@@ -16,7 +16,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         subprocess.run([sys.executable, "-m", "casecast", "demo", "--folder", folder], check=True, capture_output=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 1160, "height": 1200}, device_scale_factor=1.5)
+        tab = browser.new_page(viewport={"width": 1160, "height": 1200}, device_scale_factor=1.25)
         tab.goto((Path(folder) / "report.html").as_uri())
         bottom = tab.locator("#worklist tbody tr").nth(ROWS).bounding_box()["y"] + 2
         tab.screenshot(path=PICTURE, clip={"x": 0, "y": 0, "width": 1160, "height": bottom})

@@ -57,6 +57,11 @@ class Profile:
     def __str__(self) -> str:
         return "\n\n".join("\n".join([topic.capitalize(), *lines]) for topic, lines in self.findings.items())
 
+    def _repr_html_(self) -> str:
+        from casecast.report import profile_page
+
+        return profile_page(self)._repr_html_()
+
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON."""
         return _plain(self)

@@ -97,7 +97,7 @@ def forecast_page(
 
 def _heading(going: int, counts: dict[str, int], judged: bool) -> str:
     if not going:
-        return "No case is open."
+        return f"No case is open, but {counts[STALLED]:,} stalled." if STALLED in counts else "No case is open."
 
     def are(number: int) -> str:
         return "is" if number == 1 else "are"

@@ -128,6 +128,11 @@ class Drift:
     def __str__(self) -> str:
         return "\n".join(self.lines())
 
+    def _repr_html_(self) -> str:
+        from casecast.report import drift_page
+
+        return drift_page(self)._repr_html_()
+
 
 def resource_column(attributes: Sequence[str], named: str | None = None) -> str | None:
     """The attribute that says who did an event: the named one, or one with a customary name."""

@@ -213,7 +213,7 @@ function showCase(row) {
     html("h2", { id: "case-name" }, row.case),
     html("p", {}, standing(row), ` · Last activity: ${row.last}${quiet}`),
     data.timed && html("p", {}, outlook(row)),
-    columns.filter((column) => column.extra).map((column) => html("p", {}, `${column.title}: ${cell(column, row)}`)),
+    columns.filter((column) => column.extra && row[column.field] !== null).map((column) => html("p", {}, `${column.title}: ${cell(column, row)}`)),
     details ? story(row, details) : html("p", {}, `Likely next: ${row.next}. ${onlyTop("timelines", data.details)}`)));
   $("dialog").showModal();
 }
