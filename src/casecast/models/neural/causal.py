@@ -1,6 +1,6 @@
 """casecast's own neural model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -11,38 +11,53 @@ from casecast.models.base import Belief
 from casecast.models.curves import Curves, bin_of
 from casecast.models.flow import split_end
 from casecast.models.history import History
-from casecast.models.last_activity import LastActivity
+from casecast.models.last_activity import event_weights, successor_table
 from casecast.models.neural.base import NeuralModel
+from casecast.models.neural.eras import eras, eras_are_fair
 from casecast.models.neural.inputs import Inputs
+from casecast.models.relevance import relevance
 from casecast.models.timing import Timing, branches, mixed
 
 if TYPE_CHECKING:
     from torch import nn
 
-MAX_EVENTS, CHECKED = 300_000, 10_000  # to learn from, and to validate on
-HIDDEN = 0.15  # the chance that training hides an attribute's value, so that no case is learnt by heart
-DECAY, MEMORY = 0.3, 100
+MAX_EVENTS, CHECKED = 200_000, 10_000  # to learn from, and to validate on
+HIDDEN = 0.2  # the chance that training hides an attribute or a time, so that no case is learnt by heart
+IMPORTANCE = np.array([1, 0.2, 0.2])  # in the loss: of the next activity, the wait and the time after it
 TRUST = (1.0, 0.8, 0.6, 0.3)
+HELD = 0.12  # of the cases, for validation
 
 
+@dataclass
 class Prefixes:
-    """Every prefix of a history, with what followed it."""
+    """Prefixes and what followed them, as the keywords of the network's loss."""
 
-    def __init__(self, history: History, inputs: Inputs, timing: Timing) -> None:
-        log, self.from_attributes = history.log, inputs.from_attributes
-        self.weights = history.weights[log.case_of]
+    arrays: dict[str, np.ndarray]
+    weights: np.ndarray
+    circumstantial: tuple[np.ndarray, np.ndarray]
+
+    @classmethod
+    def of(cls, history: History, inputs: Inputs, timing: Timing, era: np.ndarray, weights: np.ndarray) -> Self:
+        """`weights` has a column for each target."""
+        log, totals = history.log, weights.sum(axis=1)
         afters = [bin_of(timing.after_edges, days) for days in (history.after, history.after_at_least)]
-        self.arrays = inputs.of(log, np.arange(len(log))) | {
+        arrays = inputs.of(log, np.arange(len(log))) | {
+            "era": era,
             "last": history.codes,
             "following": history.next,
             "bins": np.column_stack([bin_of(timing.wait_edges, history.wait), *afters]),
             "closed": np.where(log.followed, history.finished[log.case_of], history.ends),
+            "shares": weights / np.maximum(totals, 1e-30)[:, None],
         }
+        return cls(arrays, totals, inputs.circumstantial)
+
+    def only(self, chosen: np.ndarray) -> Self:
+        return replace(self, arrays=self.batch(chosen), weights=self.weights[chosen])
 
     def batch(self, chosen: np.ndarray, random: np.random.Generator | None = None) -> dict[str, np.ndarray]:
-        batch = {name: array[chosen] for name, array in self.arrays.items()}
+        batch = {name: array.take(chosen, axis=0) for name, array in self.arrays.items()}
         if random is not None:
-            coded, numeric = self.from_attributes
+            coded, numeric = self.circumstantial
             batch["codes"][:, coded] *= random.random((len(chosen), coded.sum())) >= HIDDEN
             batch["numbers"][:, numeric] *= np.tile(random.random((len(chosen), numeric.sum() // 2)) >= HIDDEN, 2)
         return batch
@@ -52,31 +67,34 @@ class Prefixes:
 class Neural(NeuralModel):
     """Reads each prefix's activities, times and attributes, and outputs the next activity and both curves.
 
-    It is trained on the censored likelihood, so open cases teach it too. It starts as the last-activity baseline,
-    and learns how each prefix differs from that.
+    It is trained on the censored likelihood, so open cases teach it too. It starts from what usually follows the
+    last activity, and when, and learns how each prefix differs from that.
     """
 
     name = "neural"
     epochs: int = 20
     batch: int = 512
-    rate: float = 0.005
-    units: int = 96
+    rate: float = 0.01
+    units: int = 64
 
     def network(self) -> "nn.Module":
         from casecast.models.neural.causal_network import CausalNetwork
 
-        return CausalNetwork(self.baseline, self.inputs.shape, self.units)
+        return CausalNetwork(self.table, self.timing, self.inputs.shape, self.units)
 
     def fit(self, history: History, seed: int = 0) -> Self:
-        self.baseline = LastActivity().fit(history)
         history = history.sample(MAX_EVENTS, seed)
-        self.inputs, count = Inputs(history.log, GROUPS), history.log.n_cases
+        log, relevant, era = history.log, relevance(history), np.ones(len(history.log))
+        if eras_are_fair(history):  # they tell the next activity of drift at no cost in data, unlike weights
+            era, relevant = eras(history), relevant._replace(next=history.weights[log.case_of])
+        self.inputs = Inputs(log, GROUPS)
+        self.activities, self.timing = history.activities, Timing(history, relevant)
+        self.table = successor_table(history, event_weights(history, self.timing, relevant.next))
+        prefixes = Prefixes.of(history, self.inputs, self.timing, era, np.column_stack(relevant) * IMPORTANCE)
         # The validation cases are drawn at random: the latest ones say most about what is to come, so they must teach.
-        held = np.random.default_rng(seed).permutation(count) < count * min(0.12, CHECKED / len(history.log))
-        taught, checked = (
-            Prefixes(history.cases(part), self.inputs, self.baseline.timing) for part in (~held | held.all(), held)
-        )
-        self.teach(taught, checked, seed, decay=DECAY, memory=MEMORY)
+        held = np.random.default_rng(seed).permutation(log.n_cases) < log.n_cases * min(HELD, CHECKED / len(log))
+        taught, checked = (prefixes.only(np.flatnonzero(cases[log.case_of])) for cases in (~held | held.all(), held))
+        self.teach(taught, checked, seed, decay=0.3, memory=100)
 
         # The three targets overfit at different speeds, so each keeps only as much of its correction as pays.
         losses = []
@@ -88,17 +106,11 @@ class Neural(NeuralModel):
         return self
 
     def predict(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> Belief:
-        last, timing = log.codes(self.baseline.activities)[rows], self.baseline.timing
+        last = log.codes(self.activities)[rows]
         state, chances = self.run(last=last, **self.inputs.of(log, rows))
         going, p_end = split_end(chances)
         prefix, following = branch = branches(going, idle)
         waits, afters = self.run("curves", state=state[prefix], last=last[prefix], following=following)
         own = np.arange(len(prefix))
-        return mixed(
-            going,
-            p_end,
-            idle,
-            branch,
-            (Curves(timing.wait_edges, waits), own),
-            (Curves(timing.after_edges, afters), own),
-        )
+        curves = (Curves(self.timing.wait_edges, waits), own), (Curves(self.timing.after_edges, afters), own)
+        return replace(mixed(going, p_end, idle, branch, *curves), coupling=self.timing.coupling[last])

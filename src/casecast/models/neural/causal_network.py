@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from casecast.models.curves import Curves
-from casecast.models.last_activity import LastActivity
+from casecast.models.timing import Timing
 
 EMBEDDING = 12  # numbers for a code
 KNOTS = 14  # at which the correction of a curve is free; between them it is linear
@@ -17,8 +17,9 @@ class TimeHead(nn.Module):
 
     def __init__(self, units: int, curves: Curves, which: np.ndarray) -> None:
         super().__init__()
-        self.hidden, self.following = nn.Linear(units, units // 2 + 1), nn.Embedding(len(which), units // 2 + 1)
-        self.output = nn.Linear(units // 2 + 1, KNOTS + 1)
+        half = -(-units // 2)
+        self.hidden, self.following = nn.Linear(units, half), nn.Embedding(len(which), half)
+        self.output = nn.Linear(half, KNOTS + 1)
         nn.init.normal_(self.following.weight, std=0.3)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
@@ -46,28 +47,30 @@ def chance_from(logs: Tensor, bins: Tensor) -> Tensor:
 
 
 class CausalNetwork(nn.Module):
-    def __init__(self, baseline: LastActivity, inputs: tuple[int, int, int], units: int) -> None:
+    def __init__(self, table: np.ndarray, timing: Timing, inputs: tuple[int, int, int], units: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(inputs[0], EMBEDDING)
-        nn.init.normal_(self.embedding.weight, std=0.3)
-        self.first, self.second = nn.Linear(inputs[1] * EMBEDDING + inputs[2], units), nn.Linear(units, units)
-        self.next = nn.Linear(units, len(baseline.table))
+        nn.init.normal_(self.embedding.weight, std=0.05)
+        self.first, self.second = nn.Linear(inputs[1] * EMBEDDING + inputs[2], units), nn.Linear(units + 2, units)
+        self.next = nn.Linear(units, len(table))
         nn.init.zeros_(self.next.weight)
         nn.init.zeros_(self.next.bias)
-        codes = np.arange(len(baseline.table))
-        self.wait = TimeHead(units, *baseline.timing.wait(codes[:, None], codes))
-        self.after = TimeHead(units, *baseline.timing.after(codes[:, None], codes))
-        self.register_buffer("prior", torch.tensor(baseline.table).clamp(min=1e-12).log(), persistent=False)
+        codes = np.arange(len(table))
+        self.wait = TimeHead(units, *timing.wait(codes[:, None], codes))
+        self.after = TimeHead(units, *timing.after(codes[:, None], codes))
+        self.register_buffer("prior", torch.tensor(table).clamp(min=1e-12).log(), persistent=False)
         self.register_buffer("trust", torch.ones(3))  # the share of each correction that is applied
 
-    def read(self, last: Tensor, codes: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
+    def read(self, last: Tensor, codes: Tensor, numbers: Tensor, era: Tensor) -> tuple[Tensor, Tensor]:
         """The state of each prefix, and the log of the chance of each next activity and of the end."""
+        past = 4 * torch.stack([1 - era, 1 - era**4], dim=1)  # the second tells recent eras apart
         state = self.first(torch.cat([self.embedding(codes).flatten(1), numbers], dim=1)).relu()
-        state = state + self.second(state).relu()
-        return state, (self.prior[last] + self.next(state) * self.trust[0]).log_softmax(dim=1)
+        deeper = state + self.second(torch.cat([state, past], dim=1)).relu()
+        return state, (self.prior[last] + self.next(deeper) * self.trust[0]).log_softmax(dim=1)
 
     def forward(self, last: Tensor, codes: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
-        state, logs = self.read(last, codes, numbers)
+        """Forecasts are always made in the present era."""
+        state, logs = self.read(last, codes, numbers, numbers.new_ones(len(last)))
         return state, logs.exp()
 
     def curves(self, state: Tensor, last: Tensor, following: Tensor) -> tuple[Tensor, ...]:
@@ -76,14 +79,22 @@ class CausalNetwork(nn.Module):
         return tuple(part.exp().flip(1).cumsum(dim=1).flip(1)[:, 1:] for part in logs)
 
     def loss(
-        self, last: Tensor, codes: Tensor, numbers: Tensor, following: Tensor, bins: Tensor, closed: Tensor
+        self,
+        last: Tensor,
+        codes: Tensor,
+        numbers: Tensor,
+        era: Tensor,
+        following: Tensor,
+        bins: Tensor,
+        closed: Tensor,
+        shares: Tensor,
     ) -> Tensor:
         """Minus the log-likelihood of the next activity, of the wait and of the time after it.
 
         `bins` are those of the wait, of the time after it, and of what that exceeds if the case is unfinished.
         `closed` is the chance that the case ended at this event, or, where an event follows, that it finished.
         """
-        state, logs = self.read(last, codes, numbers)
+        state, logs = self.read(last, codes, numbers, era)
         followed, label = following < logs.shape[1] - 1, chance_of(logs, following)
         wait = chance_of(self.wait(state, last, following, self.trust[1]), bins[:, 0]) * followed
         afters = self.after(state, last, following, self.trust[2])
@@ -100,4 +111,4 @@ class CausalNetwork(nn.Module):
             quiet = (likely.log_softmax(dim=1) + lasting.view_as(likely)).logsumexp(dim=1)
             going = logs[rows, :-1].logsumexp(dim=1) + quiet
             label = label.index_put((rows,), torch.lerp(going, label[rows], closed[rows]))
-        return -torch.stack([label, wait, after * followed], dim=1)
+        return -torch.stack([label, wait, after * followed], dim=1) * shares

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from casecast.encoding.algebra import Encoding, Union
+from casecast.encoding.attributes import Attributes
 from casecast.encoding.default import default_features
 from casecast.encoding.dimensions import Timing
 from casecast.encoding.groups import ByPrefix
@@ -14,15 +15,13 @@ from casecast.log import EventLog
 from casecast.storage import Stored
 
 KNOTS = 33  # quantiles that describe a number's distribution
+CYCLES = {"hour of day": 1, "day of week": 7}  # days
 
 
 class Clock(Timing):
-    """The hour and the day of the week, as codes."""
+    """The hour or the day of the week, as a code."""
 
     categorical = True
-
-    def __init__(self) -> None:
-        super().__init__(["hour of day", "day of week"])
 
     def columns(self, log: EventLog) -> Iterator[Column]:
         return (column._replace(values=np.floor(column.values)) for column in super().columns(log))
@@ -32,20 +31,19 @@ class Inputs(Stored):
     """Some groups of the default features. Code 0 is an unknown value; a number becomes its rank, and a known flag."""
 
     def __init__(self, log: EventLog, groups: Sequence[str]) -> None:
-        clock = [Encoding(Filter(), Clock(), ByPrefix(), Latest())] * ("time" in groups)
+        # Until a cycle has come round a few times, a place in it is only a date, which says nothing of later cases.
+        span = np.ptp(np.quantile(log.days, [0.1, 0.9]))
+        cycles = [name for name, days in CYCLES.items() if span > 4 * days and "time" in groups]
+        clock = [Encoding(Filter(), Clock(cycles), ByPrefix(), Latest())] * bool(cycles)
         self.features = Union([default_features(groups), *clock]).fit(log)
         coded = self.features.categorical
-        numeric = [column for column in range(len(self.features.names)) if column not in coded]
-        some = np.random.default_rng(0).permutation(len(log))[:20_000]
-        matrix = self.features.dense(log, np.sort(some))
+        matrix = self.features.dense(log, np.sort(np.random.default_rng(0).permutation(len(log))[:20_000]))
         self.sizes = np.nan_to_num(matrix[:, coded]).max(axis=0).astype(np.int64) + 1
         self.knots: dict[int, np.ndarray] = {}
-        for column in numeric:
-            if (known := matrix[:, column][np.isfinite(matrix[:, column])]).size:
+        for column, name in enumerate(self.features.names):
+            known = matrix[:, column][np.isfinite(matrix[:, column])]
+            if column not in coded and known.size and (name not in CYCLES or name in cycles):
                 self.knots[column] = np.unique(np.quantile(known, np.linspace(0, 1, KNOTS), method="nearest"))
-        attributes = len(default_features(["attributes"]).fit(log).names) if "attributes" in groups else 0
-        stop = len(self.features.names) - 2 * len(clock)
-        self.attribute_columns = stop - attributes, stop
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -53,10 +51,11 @@ class Inputs(Stored):
         return int(self.sizes.sum()) + 1, len(self.sizes), 2 * len(self.knots)
 
     @property
-    def from_attributes(self) -> tuple[np.ndarray, np.ndarray]:
-        """Which columns of codes, and which of numbers, come from attributes."""
-        columns = range(*self.attribute_columns)
-        return np.isin(self.features.categorical, columns), np.tile(np.isin(list(self.knots), columns), 2)
+    def circumstantial(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which columns of codes, and which of numbers, hold an attribute or a time, not the activities."""
+        dimensions = [self.features.source(column)[0].dimension for column in range(len(self.features.names))]
+        flags = np.array([isinstance(dimension, Attributes | Timing) for dimension in dimensions], dtype=bool)
+        return flags[self.features.categorical], np.tile(flags[list(self.knots)], 2)
 
     def of(self, log: EventLog, rows: np.ndarray) -> dict[str, np.ndarray]:
         matrix = self.features.dense(log, rows)

@@ -10,7 +10,7 @@ from casecast.storage import Stored
 class Scatter(Stored):
     """Kaplan–Meier curves of the ratio of the true time to its estimate, one for each last activity.
 
-    `seen` and `censored` each hold every event's time and weight. `edges` is the grid of the curves to make.
+    `seen` and `censored` each hold every event's time and weight.
     """
 
     def __init__(
@@ -20,10 +20,10 @@ class Scatter(Stored):
         activities: int,
         seen: tuple[np.ndarray, np.ndarray],
         censored: tuple[np.ndarray, np.ndarray],
-        edges: np.ndarray,
     ) -> None:
         estimates = np.maximum(estimates, SECOND)
-        self.edges, self.ratios = edges, time_grid((seen[0] / estimates)[seen[1] > 0])
+        days, counted = np.stack([seen[0], censored[0]]), np.stack([seen[1], censored[1]]) > 0.1
+        self.edges, self.ratios = time_grid(np.append(days[counted], estimates)), time_grid((days / estimates)[counted])
         tallies = [
             tally(last, bin_of(self.ratios, days / estimates), weights, (activities + 1, len(self.ratios)))
             for days, weights in (seen, censored)

@@ -66,8 +66,8 @@ class ThreeBlocks(NeuralModel):
         weights, finished = later.weights[log.case_of], later.finished[log.case_of]
         going = weights * log.followed
         truths = [
-            ((later.wait, going), (later.wait, weights * (1 - later.ends) - going), self.timing.wait_edges),
-            ((later.after, going * finished), (later.after_at_least, going * (1 - finished)), self.timing.after_edges),
+            ((later.wait, going), (later.wait, weights * (1 - later.ends) - going)),
+            ((later.after, going * finished), (later.after_at_least, going * (1 - finished))),
         ]
         self.scatters = [
             Scatter(days, later.codes, len(self.activities), *truth)

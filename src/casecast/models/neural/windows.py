@@ -9,6 +9,7 @@ from casecast.errors import CasecastError
 from casecast.log import EventLog
 from casecast.log.read import read_log
 from casecast.models.history import History
+from casecast.models.last_activity import event_weights
 from casecast.models.neural.inputs import Inputs
 from casecast.models.timing import Timing
 
@@ -108,8 +109,7 @@ class WindowExamples:
         self.ends_at = np.where(ending | ~log.followed, log.lengths[log.case_of] - log.step, -1)[self.rows]
 
         weights, going = history.weights[log.case_of], 1 - history.ends
-        uplift = timing.uplift.take(timing.wait(history.codes, history.next)[1], mode="clip")
-        labelled = np.bincount(like, weights * np.where(log.followed, uplift, history.ends))
+        labelled = np.bincount(like, event_weights(history, timing))
         timed = weights[:, None] * np.column_stack([going, log.followed])
         totals = np.column_stack([np.bincount(like, column) for column in timed.T])
         sums = np.column_stack([np.bincount(like, column) for column in (timed * completed_times(history, timing)).T])
