@@ -50,7 +50,7 @@ def test_chances_sum_to_one_and_curves_never_rise(fitted, idle):
 
 def test_every_column_is_filled_and_no_case_finishes_before_its_next_event(fitted, forecasts):
     for rows in (forecasts, fitted.predict(LOG, all_cases=True, paths=True)):
-        assert rows.null_count().sum_horizontal().item() == 0
+        assert rows.drop("treated_as").null_count().sum_horizontal().item() == 0
         assert rows.select(pl.all_horizontal(pl.col(pl.Float64).is_finite() & (pl.col(pl.Float64) >= 0)).all()).item()
         assert (rows["finish_at"] >= rows["next_at"]).all()
         assert (rows["next_at"] >= rows["as_of"]).all()

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 MODELS = {
     "boosted": "boosted.model:Boosted",
+    "auto": "auto:Auto",
     "last-activity": "last_activity:LastActivity",
     "markov": "markov:Markov",
     "sequence-tree": "sequence_tree:SequenceTree",

@@ -64,7 +64,7 @@ def tail_hazards(edges: np.ndarray, scale: float) -> np.ndarray:
 
 
 def blurred(edges: np.ndarray, survival: np.ndarray, share: np.ndarray | float) -> np.ndarray:
-    """The curves if a `share` of the cases ran faster or slower by a heavy-tailed factor, as they do when times change."""
+    """The curves if a `share` of the cases ran faster or slower by a heavy-tailed factor."""
     middles = (edges[1:] + edges[:-1]) / 2
     spread = np.vstack([np.zeros(len(edges)), 1 / (1 + (edges / middles[:, None]) ** TAIL)])
     return (1 - share) * survival + share * (-np.diff(survival, prepend=1) @ spread)

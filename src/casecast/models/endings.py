@@ -20,6 +20,8 @@ from casecast.models.curves import (
 from casecast.models.likeness import Likeness
 from casecast.storage import Stored
 
+BLUR = 0.5  # the share of waits that may be quite unlike those seen so far
+UPLIFT = 3  # waits that one observed wait may stand for
 RARELY = 0.1
 """A case that stops where fewer than this share of cases stop is stalled, not closed."""
 
@@ -42,9 +44,9 @@ def _by_waits(log: EventLog, quiet: np.ndarray) -> np.ndarray:
     censored = tally(codes[log.last], bin_of(edges, quiet), None, shape)
     # Far out, a Kaplan–Meier curve rests on a few cases, so each wait may stand for a limited number of others.
     going = -np.diff(survival_of(hazards(observed, censored)), prepend=1) * (observed + censored).sum(axis=1)[:, None]
-    going = np.minimum(going, 3 * observed)
+    going = np.minimum(going, UPLIFT * observed)
     pooled = hazards(going.sum(axis=0), np.zeros(len(edges)), tail_hazards(edges, waits.mean()), 1)
-    curves = Curves(edges, blurred(edges, survival_of(hazards(going, np.zeros(shape), pooled, 1)), 0.2))
+    curves = Curves(edges, blurred(edges, survival_of(hazards(going, np.zeros(shape), pooled, 1)), BLUR))
     watched = (log.days[log.last] + quiet)[log.case_of] - log.days
     shown = np.where(watched > 0, 1 - curves.at(watched, codes), 0)  # the chance that a next event would be in the log
     lasting = 1 - shown[log.last]

@@ -49,6 +49,22 @@ def _time_half_life(block: np.ndarray, context: np.ndarray, days: np.ndarray) ->
     )
 
 
+def _half_lives(history: History, mature: int) -> tuple[float, float, float]:
+    """For the next activity, the wait and the time to the end, judged on the first `mature` cases."""
+    log = history.log
+    rows = np.arange(log.last[mature - 1] + 1)
+    rows = rows[:: len(rows) // 100_000 + 1]
+    block, context = log.case_of[rows].astype(np.int64) * BLOCKS // mature, np.minimum(history.codes[rows], COMMON)
+    known, going = log.followed[rows] | (history.ends[rows] > 0.5), log.followed[rows]
+    done = going & (history.finished[log.case_of[rows]] > 0.5)
+    following = np.where(going, np.minimum(history.next[rows], COMMON) + 1, 0)
+    return (
+        _half_life(block[known], context[known], following[known]),
+        _time_half_life(block[going], context[going], history.wait[rows][going]),
+        _time_half_life(block[done], context[done], (history.wait + history.after)[rows][done]),
+    )
+
+
 class Relevance(NamedTuple):
     """A weight for each event, about 1, for learning each of three things."""
 
@@ -57,8 +73,8 @@ class Relevance(NamedTuple):
     after: np.ndarray
 
 
-def _unbiased(history: History) -> tuple[np.ndarray, np.ndarray]:
-    """In a log of finished cases only: how far each event's next step, and its time to the end, can be trusted.
+def _unbiased(history: History) -> tuple[np.ndarray, ...]:
+    """In a log of finished cases only: how far each event's successor, wait and time to the end can be trusted.
 
     An event is in such a log only if its case finished in the time left. Where that time suited one next activity
     better than another, the step is biased; where it was short of the usual, the duration is.
@@ -77,36 +93,34 @@ def _unbiased(history: History) -> tuple[np.ndarray, np.ndarray]:
     room = bin_of(edges, 0.7 * (history.now - log.days))
     worst = overall.copy()
     np.minimum.at(worst, source[main], in_time[main])
-    return ((worst / overall) ** 6)[history.codes, room] + 1e-4, (overall**8)[history.codes, room] + 1e-4
+    step, rest = ((worst / overall) ** 6)[history.codes, room] + 1e-4, (overall**8)[history.codes, room] + 1e-4
+    # Where every branch takes about as long, the choice among them is sound however little time was left.
+    medians = edges[(in_time[main] < 0.5).sum(axis=1)]
+    slowest, quickest = np.zeros(size), np.full(size, np.inf)
+    np.maximum.at(slowest, source[main], medians)
+    np.minimum.at(quickest, source[main], medians)
+    return np.where((slowest > 2 * quickest)[history.codes], step, 1), step, rest
 
 
-def relevance(history: History) -> Relevance:
-    """Weights that favour recent cases where a validation in time order shows that the process drifts."""
+def relevance(history: History, half_life: float | None = None) -> Relevance:
+    """Weights that favour recent cases where a validation in time order shows that the process drifts.
+
+    `half_life`, the share of the cases over which a weight halves, takes the place of that validation.
+    """
     log = history.log
     room, duration = history.now - log.days[log.first], log.days[log.last] - log.days[log.first]
     # Only a case that began this long ago had the time to run as long as most.
     mature = int((room >= np.quantile(duration, 0.9)).sum())
-    step = rest = np.ones(len(log))
+    trusts: tuple[np.ndarray, ...] = (np.ones(len(log)),) * 3
     late = room < np.quantile(duration, 0.75)
     if mature < log.n_cases / 2:
         mature = log.n_cases
     elif late.any() and (1 - history.p_closed[late]).mean() < 0.02:
         # The log holds finished cases only, so its recent ones are the quick ones.
-        step, rest = _unbiased(history)
-    rows = np.arange(log.last[mature - 1] + 1)
-    rows = rows[:: len(rows) // 100_000 + 1]
-    block, context = log.case_of[rows].astype(np.int64) * BLOCKS // mature, np.minimum(history.codes[rows], COMMON)
-    known, going = log.followed[rows] | (history.ends[rows] > 0.5), log.followed[rows]
-    done = going & (history.finished[log.case_of[rows]] > 0.5)
-    following = np.where(going, np.minimum(history.next[rows], COMMON) + 1, 0)
-    lives = (
-        _half_life(block[known], context[known], following[known]),
-        _time_half_life(block[going], context[going], history.wait[rows][going]),
-        _time_half_life(block[done], context[done], (history.wait + history.after)[rows][done]),
-    )
+        trusts = _unbiased(history)
+    lives = _half_lives(history, mature) if half_life is None else (half_life,) * 3
     age = np.maximum(1 - np.arange(log.n_cases) / mature, 0)
     weighted = [
-        trust * (history.weights * _decay(age, life))[log.case_of]
-        for trust, life in zip((step, step, rest), lives, strict=True)
+        trust * (history.weights * _decay(age, life))[log.case_of] for trust, life in zip(trusts, lives, strict=True)
     ]
     return Relevance(*(each / each.mean() for each in weighted))

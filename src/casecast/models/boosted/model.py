@@ -39,6 +39,10 @@ class Boosted(Model):
     rounds: int = 40
     learning_rate: float = 0.2
     leaves: int = 20
+    random_splits: bool = True
+    """The next activity's trees try one random threshold a feature, which guards against overfitting."""
+    half_life: float | None = None
+    """The share of the cases, back in time, over which a case's weight halves. Default: chosen by validation."""
     events: int = 200_000
     """A larger log is sampled by whole cases. Each set of trees sees a quarter as many rows, the most telling ones."""
 
@@ -51,13 +55,14 @@ class Boosted(Model):
             ("events", 100, 10**9),
         ):
             check_range(self, setting, low, high)
+        check_range(self, "half_life", 0.001, 1e9, optional=True)
 
     def fit(self, history: History, seed: int = 0) -> Self:
         history = history.sample(self.events, seed)
         log, self.activities = history.log, history.activities
         with ThreadPoolExecutor(3) as pool:
             encoding = pool.submit(self._learn_features, log)
-            relevant = relevance(history)
+            relevant = relevance(history, self.half_life)
             self.timing = timing = Timing(history, relevant)
 
             rows = np.flatnonzero(log.followed)
@@ -78,7 +83,9 @@ class Boosted(Model):
                 "num_threads": max(1, pl.thread_pool_size() // 3),
                 "seed": seed,
             }
-            successors = pool.submit(Successors, history, timing, relevant.next, **settings)
+            successors = pool.submit(
+                Successors, history, timing, relevant.next, extra_trees=self.random_splits, **settings
+            )
             self.wait, self.after = pool.map(partial(Pace, **settings), [waits, afters])
             self.successors = successors.result()
         return self
