@@ -44,7 +44,7 @@ def test_outcomes_survive_the_model_file(forecaster, labelled, tmp_path):
 @pytest.mark.parametrize("slow", ["yes", "no"])
 def test_open_cases_bias_no_outcome_whichever_answer_is_slow(slow):
     random, start, events = np.random.default_rng(0), datetime(2024, 1, 1, tzinfo=UTC), []
-    for case in range(3000):
+    for case in range(4000):
         began, end = random.uniform(0, 100), ["yes", "no"][case % 2]
         took = random.uniform(40, 60) if end == slow else random.uniform(0, 2)
         events += [(str(case), "open", start + timedelta(began)), (str(case), end, start + timedelta(began + took))]

@@ -1,7 +1,7 @@
 """Outcomes: the chance that a case will meet a condition, from trees of its own."""
 
 from collections.abc import Callable
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -60,12 +60,18 @@ def _by_folds(
     """Trees to average. Each fold of the cases, with its share of either answer, decides once when to stop."""
     dealt, fold = random.permutation(np.unique(case)), np.zeros(len(truth), dtype=np.int64)
     fold[dealt[np.argsort(truth[dealt], kind="stable")]] = np.arange(len(dealt)) % FOLDS
-    return [fit(held_out=fold[case] == number, rounds=ROUNDS) for number in range(FOLDS)]
+    return [fit(held_out=fold[case] == number) for number in range(FOLDS)]
 
 
-def _by_time(fit: Callable[..., Trees], case: np.ndarray) -> list[Trees]:
+def _ripe(undecided: np.ndarray) -> int:
+    """How many of the earliest cases can serve a validation: after them, too many are still undecided."""
+    total, counts = np.append(0, undecided.cumsum()), np.arange(len(undecided) + 1)
+    return int(counts[total - total[counts * 3 // 4] <= 0.1 * counts / 4].max())
+
+
+def _by_time(fit: Callable[..., Trees], case: np.ndarray, ripe: np.ndarray) -> list[Trees]:
     """As many trees as help on later cases: more would learn what only held for a time, such as a year's prices."""
-    tried = fit(held_out=case >= np.quantile(case, 0.75), rounds=ROUNDS)
+    tried = fit(ripe, held_out=case[ripe] >= np.quantile(case[ripe], 0.75))
     return [fit(rounds=(tried.text or "").count("\nTree=") or 1)]
 
 
@@ -110,9 +116,15 @@ class Outcome(Stored):
         self.features = default_features().fit(log)
         self.trees = [Trees()]
         if not baseline and cases >= FOLDS and 0 < target.sum() < len(target):
-            data = self.matrix(log, rows, idle), target, weights, self.features.categorical
-            fit = partial(Trees.fit, *data, objective="binary", start=self.starts[last], learning_rate=0.1, seed=seed)
-            self.trees = _by_folds(fit, case, truth, random) if cases < FEW_CASES else _by_time(fit, case)
+            matrix, ripe = self.matrix(log, rows, idle), case < _ripe(going)
+
+            def fit(part: np.ndarray | slice = slice(None), rounds: int = ROUNDS, **options: Any) -> Trees:
+                data = matrix[part], target[part], weights[part], self.features.categorical
+                options |= {"start": self.starts[last[part]], "rounds": rounds, "learning_rate": 0.1, "seed": seed}
+                return Trees.fit(*data, objective="binary", **options)
+
+            few = len(np.unique(case[ripe])) < FEW_CASES
+            self.trees = _by_folds(fit, case, truth, random) if few else _by_time(fit, case, ripe)
 
     @property
     def name(self) -> str:
