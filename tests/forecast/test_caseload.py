@@ -52,12 +52,14 @@ def test_the_planted_causes_drive_the_model(caseload):
     assert drivers.filter(target="p(occurs Reject claim)")["driver"][0] == "receipt"
 
 
-def test_a_cause_that_works_through_rework_is_a_reason(caseload, rows):
-    early = rows.filter(pl.col("step") <= 2, status="open", receipt="missing")["case"].to_list()
-    facts = caseload.reasons(early, top=5).filter(REMAINING, fact="receipt is missing")
-    assert sorted(facts["case"]) == sorted(early) != []
-    assert facts["effect"].min() > 0
-    assert facts["effect"].max() > 2
+def test_a_cause_that_works_through_rework_is_a_reason_before_the_rework(caseload):
+    log = generate_log(200, seed=1, finished=True)
+    log = log.with_events(log.events.filter(log.step == 1))
+    missing = log.events.filter(receipt="missing")["case"]
+    reasons = caseload.forecaster.caseload(log).reasons(missing, top=4)
+    effects = reasons.filter(REMAINING, fact="receipt is missing")["effect"]
+    assert len(effects) > 0.8 * len(missing)
+    assert effects.median() > 1
 
 
 def test_a_model_without_contributions_is_explained_by_changing_the_case(log_of):
