@@ -62,7 +62,7 @@ class Dbn(NetworkModel):
         with stage("Trying") as advance:
             search = Search(history, seed, advance)
             em = (self._own if own else self._ready_made if self.structure else self._searched)(search)
-        self.keep(em, search)
+        self.keep(em, search, history)
 
     def _sized(self, counts: Sequence[int]) -> Sequence[int]:
         return [self.states] if self.states else counts

@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 from casecast.log import EventLog
 from casecast.models.flow import FlowModel
 from casecast.models.history import History
+from casecast.models.last_activity import event_weights
 from casecast.models.markov import MAX_ORDER, recent
 from casecast.models.sequels import Sequels
 from casecast.models.settings import check_range
 from casecast.models.trie import distinct
-from casecast.models.uplift import sequel_weights
 
 KEPT = 5_000  # distinct windows for each last activity, the most frequent; this bounds the cost of a forecast
 BATCH = 2_000_000  # distances at a time
@@ -50,7 +50,7 @@ class Knn(FlowModel):
 
     def learn(self, history: History, seed: int) -> None:
         windows, which = self._windows(history.log, np.arange(len(history.log)))
-        weights, size = sequel_weights(history, self.timing), len(self.activities) + 1
+        weights, size = event_weights(history, self.timing), len(self.activities) + 1
         order = np.lexsort((-np.bincount(which, weights), windows[:, 0]))
         order = order[np.arange(len(order)) - np.searchsorted(windows[:, 0], windows[:, 0]) < KEPT]
         places = np.full(len(windows), len(order))

@@ -8,10 +8,10 @@ import numpy as np
 from casecast.log import EventLog
 from casecast.models.flow import FlowModel
 from casecast.models.history import History
+from casecast.models.last_activity import event_weights
 from casecast.models.sequels import Sequels
 from casecast.models.settings import check_range
 from casecast.models.trie import Trie
-from casecast.models.uplift import sequel_weights
 from casecast.progress import note
 from casecast.storage import Stored
 
@@ -94,13 +94,13 @@ class Markov(FlowModel):
     def learn(self, history: History, seed: int) -> None:
         earlier, later = history.sample(200_000, seed).split()
         escapes = (self.escape,) if self.escape else ESCAPES
-        trial = Chain(earlier, sequel_weights(earlier, self.timing), self.order or SEARCHED_ORDER)
-        losses = trial.losses(later, sequel_weights(later, self.timing), escapes)
+        trial = Chain(earlier, event_weights(earlier, self.timing), self.order or SEARCHED_ORDER)
+        losses = trial.losses(later, event_weights(later, self.timing), escapes)
         order = self.order or int(np.argmax(losses.min(axis=1) <= losses.min() + 0.001 * len(later.log))) + 1
         self.chosen_escape = escapes[int(losses[order - 1].argmin())]
         if not self.order:
             note(f"Chose a chain of order {order}.")
-        self.chain = Chain(history, sequel_weights(history, self.timing), order)
+        self.chain = Chain(history, event_weights(history, self.timing), order)
 
     def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
         return self.chain.chances(log, rows, self.chosen_escape)

@@ -7,9 +7,9 @@ import numpy as np
 from casecast.log import EventLog
 from casecast.models.history import History
 from casecast.models.knn import Knn
+from casecast.models.last_activity import event_weights
 from casecast.models.markov import MAX_ORDER, Chain
 from casecast.models.settings import check_range
-from casecast.models.uplift import sequel_weights
 
 
 @dataclass
@@ -28,7 +28,7 @@ class MarkovKnn(Knn):
 
     def learn(self, history: History, seed: int) -> None:
         super().learn(history, seed)
-        self.chain = Chain(history, sequel_weights(history, self.timing), self.order)
+        self.chain = Chain(history, event_weights(history, self.timing), self.order)
 
     def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
         chances, orders = self.chain.chances(log, rows, escape=1.0), self.chain.contexts(log, rows)

@@ -1,6 +1,6 @@
 """The sequence tree: a node for each prefix, with what followed it and how long that took."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,12 +9,12 @@ from casecast.models.base import Belief
 from casecast.models.curves import Curves, bin_of, hazards, survival_of, tally
 from casecast.models.flow import FlowModel, split_end
 from casecast.models.history import History
+from casecast.models.last_activity import event_weights
 from casecast.models.markov import Chain
 from casecast.models.sequels import Sequels
 from casecast.models.settings import check_range
 from casecast.models.timing import branches, mixed
 from casecast.models.trie import Trie
-from casecast.models.uplift import sequel_weights
 
 ESCAPE = 3.0  # how strongly a node's next activities lean on those of its last two activities
 SHRINK = 10.0  # imagined cases, in every bin, that draw a node's curve toward that of its last transition
@@ -42,7 +42,7 @@ class SequenceTree(FlowModel):
         check_range(self, "support", 1, 1_000_000)
 
     def learn(self, history: History, seed: int) -> None:
-        size, weights = len(self.activities) + 1, sequel_weights(history, self.timing)
+        size, weights = len(self.activities) + 1, event_weights(history, self.timing)
         self.tree, self.chain = Trie(size), Chain(history, weights, 2)
         nodes = self.tree.add_prefixes(history.log.first, history.codes)
         self.sequels = Sequels(nodes, history.next, weights, (len(self.tree), size))
@@ -71,9 +71,8 @@ class SequenceTree(FlowModel):
         case, following = branches(chances, history.wait[waiting])
         idle, last = history.wait[waiting[case]], history.codes[waiting[case]]
         shares = chances[case, following] * shared[0].at(idle, self.timing.wait(last, following)[1]) + 1e-30
-        shares *= (history.weights * (1 - history.p_closed))[history.log.case_of[waiting[case]]] / np.bincount(
-            case, shares
-        )[case]
+        going = (history.weights * (1 - history.p_closed))[history.p_closed < 1]
+        shares *= going[case] / np.bincount(case, shares)[case]
         timed = self._timed(nodes[waiting[case]], following)
         censored = binned(shared[0], idle[timed >= 0], shares[timed >= 0], timed[timed >= 0])
         self.waits = np.vstack(
@@ -101,4 +100,5 @@ class SequenceTree(FlowModel):
             return Curves(shared[0].edges, survival), np.where(timed >= 0, len(shared[0]) + timed, shared[1])
 
         waits, afters = self.timing.wait(last, following), self.timing.after(last, following)
-        return mixed(going, p_end, idle, (prefix, following), chosen(waits, self.waits), chosen(afters, self.afters))
+        belief = mixed(going, p_end, idle, (prefix, following), chosen(waits, self.waits), chosen(afters, self.afters))
+        return replace(belief, coupling=self.timing.coupling[log.codes(self.activities)[rows]])

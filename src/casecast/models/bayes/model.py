@@ -13,10 +13,11 @@ from casecast.models.bayes.em import Em
 from casecast.models.bayes.search import Search, state_counts
 from casecast.models.bayes.structure import EVENT, MAX_STATES, Structure
 from casecast.models.bayes.table import Smoothing, normalised
+from casecast.models.curves import tally
 from casecast.models.flow import FlowModel
 from casecast.models.history import History
+from casecast.models.last_activity import event_weights
 from casecast.models.settings import check_range
-from casecast.models.uplift import uplifts
 from casecast.progress import note, stage
 
 CRITERIA = ("validation", "hic")
@@ -38,13 +39,18 @@ class NetworkModel(FlowModel):
         check_range(self, "pseudo_count", 1e-6, 1e6, optional=True)
         check_range(self, "restarts", 1, 100, optional=True)
 
-    def keep(self, em: Em, search: Search) -> None:
+    def keep(self, em: Em, search: Search, history: History) -> None:
         self.network, self.automaton = em.network, Automaton(em.network, em.prefixes)
         self.trials = pl.DataFrame(search.trials)
+        shape = (len(self.activities) + 1,) * 2
+        seen = history.weights[history.log.case_of] * np.where(history.log.followed, 1, history.ends)
+        fair, seen = (tally(history.codes, history.next, w, shape) for w in (event_weights(history, self.timing), seen))
+        self.uplift = ((fair + 1e-3) / (seen + 1e-3)).astype(np.float32)
+        """EM sees an open case just stop, which hides the slow transitions. This restores their share."""
 
     def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
         chances = self.network.after(log, rows, [EVENT])
-        return normalised(chances * uplifts(self.timing)[log.codes(self.activities)[rows]])
+        return normalised(chances * self.uplift[log.codes(self.activities)[rows]])
 
     def state_chances(self, log: EventLog, rows: np.ndarray) -> pl.DataFrame:
         """Where the prefixes that end at `rows` stand: `case`, `state` and `probability`, down to one in a thousand."""
@@ -88,4 +94,4 @@ class AutomatonModel(NetworkModel):
                 best = search.flow(self.name, list(map(self.structure, counts)), self.pseudo_count)
                 note(f"Chose {best.structure.states} states and a pseudo-count of {best.smoothing.pseudo_count:g}.")
                 em = search.finish(best.structure, best.smoothing, self.restarts, best.network)
-        self.keep(em, search)
+        self.keep(em, search, history)
