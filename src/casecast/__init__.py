@@ -8,20 +8,40 @@ from casecast.errors import CasecastError
 if TYPE_CHECKING:
     from casecast.evaluation.backtest import evaluate
     from casecast.forecast.forecaster import Forecaster
+    from casecast.insight.causes import causes
+    from casecast.insight.drift import detect_drift
+    from casecast.insight.profile import profile
     from casecast.log.eventlog import EventLog
     from casecast.log.generate import generate_log
     from casecast.log.read import read_log
     from casecast.log.write import write_log
+    from casecast.monitor import renew
 
-__all__ = ["CasecastError", "EventLog", "Forecaster", "evaluate", "generate_log", "read_log", "write_log"]
+__all__ = [
+    "CasecastError",
+    "EventLog",
+    "Forecaster",
+    "causes",
+    "detect_drift",
+    "evaluate",
+    "generate_log",
+    "profile",
+    "read_log",
+    "renew",
+    "write_log",
+]
 
 # Imported on first use, so that `casecast --help` loads no numerical library.
 _HOMES = {
     "EventLog": "log.eventlog",
     "Forecaster": "forecast.forecaster",
+    "causes": "insight.causes",
+    "detect_drift": "insight.drift",
     "evaluate": "evaluation.backtest",
     "generate_log": "log.generate",
+    "profile": "insight.profile",
     "read_log": "log.read",
+    "renew": "monitor",
     "write_log": "log.write",
 }
 

@@ -1,21 +1,28 @@
 """The `casecast` command. It parses flags, calls the library and prints; it has no logic of its own."""
 
+import gc
 import importlib
 import logging
-import pkgutil
 import sys
 from contextlib import nullcontext
 
 import typer
 
 from casecast import progress
-from casecast.cli import commands
 from casecast.cli.flags import with_groups
 from casecast.cli.lean import LeanLightGBM
 from casecast.errors import CasecastError
 
+COMMANDS = {
+    "Forecast": ["demo", "forecast", "train", "predict", "evaluate", "next"],
+    "Act on forecasts": ["explain", "workload", "unusual", "label", "rules", "simulate"],
+    "Understand a log": ["profile", "causes", "drift", "automaton", "encode", "convert"],
+    "Keep watch": ["serve", "renew"],
+}
 
-def build_app() -> typer.Typer:
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """The app in which the command `wanted` can run. Building flags is slow, so any other command is only listed."""
     app = typer.Typer(
         help="Forecast the open cases of an event log. Start with: casecast demo",
         add_completion=False,
@@ -23,9 +30,11 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     app.callback()(lambda: None)
-    for name in [module.name for module in pkgutil.iter_modules(commands.__path__)]:
-        command = getattr(importlib.import_module(f"casecast.cli.commands.{name}"), name)
-        app.command(name)(with_groups(command))
+    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
+    for name in [wanted] if wanted in panels else panels:
+        command = getattr(importlib.import_module(f"casecast.cli.commands.{name}"), str(name))
+        register = app.command(name, help=command.__doc__, rich_help_panel=panels[name])
+        register(with_groups(command) if name == wanted else lambda: None)
     return app
 
 
@@ -40,7 +49,9 @@ def run(arguments: list[str]) -> None:
     progress.logger.setLevel(logging.INFO)
     try:
         with progress.bars() if sys.stderr.isatty() else nullcontext():
-            build_app()(arguments, prog_name="casecast")
+            build_app(next((word for word in arguments if not word.startswith("-")), None))(
+                arguments, prog_name="casecast"
+            )
     except CasecastError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
@@ -50,4 +61,8 @@ def run(arguments: list[str]) -> None:
 
 def main() -> None:
     sys.meta_path.insert(0, LeanLightGBM)
-    run(sys.argv[1:])
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    try:
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()  # spares a last collection at exit

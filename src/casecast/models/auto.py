@@ -131,7 +131,8 @@ class Auto(Model):
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=6 + len(names)))
         for name in names:
             study.enqueue_trial({"model": name})
-        brier, error, seen = judge.flow(default)[0] + 1e-9, judge.time(default) + 1e-9, {}
+        brier, error = judge.flow(default)[0] + 1e-9, judge.time(default) + 1e-9
+        seen: dict[str, float] = {}
         for _ in range(MAX_TRIALS):
             name, settings = candidate = _suggested(trial := study.ask(), names)
             if (label := _label(candidate)) not in seen:

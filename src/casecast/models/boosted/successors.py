@@ -43,7 +43,9 @@ class Successors(Stored):
             features.categorical,
             objective="binary",
             start=_logit(guess[chosen]),
-            **{"min_data_in_leaf": 20, "max_cat_to_onehot": 8} | settings,
+            min_data_in_leaf=20,
+            max_cat_to_onehot=8,
+            **settings,
         )
 
     def _count(self, history: History, hit: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -69,7 +69,8 @@ class Trees(Stored):
                 features[chosen], target[chosen], weight=weights[chosen], init_score=offset, **options
             )
 
-        train, watch = dataset(rows, categorical_feature=list(categorical)), {}
+        train = dataset(rows, categorical_feature=list(categorical))
+        watch: dict[str, Any] = {}
         if held_out is not None and held_out.any():
             valid = dataset(np.flatnonzero(held_out), reference=train, categorical_feature=list(categorical))
             watch = {"valid_sets": [valid], "callbacks": [lightgbm.early_stopping(5, verbose=False)]}
