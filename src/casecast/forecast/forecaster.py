@@ -17,7 +17,7 @@ from casecast.forecast.chunks import in_chunks
 from casecast.forecast.columns import by_risk, forecast_columns, with_kept
 from casecast.forecast.intake import doubt_of, sampled, screened, warn_of_novelty, widened
 from casecast.forecast.moment import settle_as_of
-from casecast.forecast.outlook import Outlook, idle_days
+from casecast.forecast.outlook import CLOSED, Outlook, idle_days
 from casecast.forecast.paths import Paths
 from casecast.log import EventLog
 from casecast.log.read import read_log
@@ -204,6 +204,8 @@ class Forecaster(storage.Stored):
             log = due.prepared(log)
 
         def table(outlook: Outlook) -> pl.DataFrame:
+            if not (all_cases or every_event):  # a first row keeps the columns' types where every case is closed
+                outlook = outlook.only((outlook.status != CLOSED) | (outlook.rows == outlook.rows[0]))
             rows = with_kept(self.columns(outlook, paths=paths, deadline=due), outlook, keep)
             return rows if all_cases or every_event else rows.filter(pl.col("status") != "closed")
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -46,9 +47,9 @@ class Outlook:
     """Whether `log` has activities that the model never saw."""
 
     def only(self, chosen: np.ndarray) -> Self:
-        """The outlook of the rows in a mask, without paths."""
+        """The outlook of the rows in a mask."""
         parts = {name: part[chosen] for name, part in vars(self.belief).items() if part is not None and name != "paths"}
-        kept = Belief(**parts)
+        kept = Belief(**parts, paths=self.belief.paths and list(compress(self.belief.paths, chosen)))
         return replace(self, rows=self.rows[chosen], idle=self.idle[chosen], belief=kept)
 
     @cached_property
