@@ -1,6 +1,8 @@
 """What the benchmarks share: the public logs, a stopwatch and a table printer."""
 
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from functools import cache
@@ -13,6 +15,9 @@ import casecast
 LOGS = Path(os.environ.get("CASECAST_SHARED", Path(__file__).parents[2] / "shared")) / "logs"
 PEER_PYTHON = os.environ.get("PEER_PYTHON", "python")
 """A Python that has skpm, pm4py, polars and pyarrow. They are peers, not dependencies."""
+
+SKPM = [PEER_PYTHON, "-P", Path(__file__).with_name("skpm_pipeline.py")]
+CASECAST = [sys.executable, "-m", "casecast"]
 
 STAFF = ["org:resource", "org:role"]
 # Attributes that were known when each event happened, so that peers get no hindsight. None: the events' own.
@@ -56,3 +61,18 @@ def show(rows: list[dict] | pl.DataFrame) -> None:
     options = {"tbl_hide_column_data_types": True, "tbl_hide_dataframe_shape": True, "float_precision": 3}
     with pl.Config(tbl_formatting="MARKDOWN", tbl_rows=-1, tbl_cols=-1, tbl_width_chars=250, **options):
         print(pl.DataFrame(rows), flush=True)
+
+
+def measured(*command: object) -> tuple[float, float]:
+    """The wall seconds and the peak megabytes of a process."""
+    # A process inherits the peak of the one that starts it, so a small one stands between.
+    starter = (
+        "import resource, subprocess, sys, time; began = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    done = subprocess.run([sys.executable, "-c", starter, *map(str, command)], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    wall, megabytes = map(float, done.stdout.split())
+    return wall, megabytes

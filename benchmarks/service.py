@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 from fastapi.testclient import TestClient
 
-from benchmarks.common import PEER_PYTHON, public_log, seconds, show
+from benchmarks.common import SKPM, public_log, seconds, show
 from casecast import EventLog, Forecaster, generate_log
 from casecast.monitor.live import Monitor
 from casecast.progress import muted
@@ -139,8 +139,7 @@ def latency() -> None:
     case = log.events["case"][0]
     with TemporaryDirectory() as folder:
         log.events.write_parquet(path := Path(folder, "log.parquet"))
-        script = Path(__file__).with_name("skpm_one_case.py")
-        peer = float(subprocess.check_output([PEER_PYTHON, "-P", script, path, case]))
+        peer = float(subprocess.check_output([*SKPM, "one-case", path, case]))
     forecaster = Forecaster().fit(log)
     with monitored(replay=True) as small, monitored(replay=True) as large:
         monitors, calls = {10_000: small, 1_000_000: large}, {}

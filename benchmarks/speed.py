@@ -1,0 +1,126 @@
+"""Every command and its Python call on generated logs of growing size: seconds, and peak megabytes.
+
+python -m benchmarks.speed [--events N]... [--shape NAME] [--commands-only] [JOB]...
+
+A Python call is timed in a process of its own, after the imports and with the log read. With PEER_PYTHON set, SkPM
+does the job of `forecast --every-event` on logs of up to 100,000 events. `serve` and `--spark` have benchmarks of
+their own.
+"""
+
+import argparse
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import casecast
+from benchmarks.common import CASECAST, SKPM, measured, show
+
+JOBS = {
+    "train": ("train log.parquet --out model", "casecast.Forecaster().fit(log)"),
+    "predict": ("predict model log.parquet --out out.parquet", "model.predict(log)"),
+    "forecast": ("forecast log.parquet --out out.parquet", "casecast.Forecaster().fit(log).predict(log)"),
+    "every-event": (
+        "forecast log.parquet --every-event --out out.parquet",
+        "casecast.Forecaster().fit(log).predict(log, every_event=True)",
+    ),
+    "report": ("predict model log.parquet --out out.parquet --report out.html", "report.forecast_page(model, log)"),
+    "evaluate": ("evaluate log.parquet", "casecast.evaluate(log)"),
+    "explain": ("explain model log.parquet", "model.caseload(log).drivers()"),
+    "workload": ("workload model log.parquet", "model.caseload(log).workload()"),
+    "unusual": ("unusual model log.parquet", "model.caseload(log).unusual()"),
+    "next": ("next model 'Submit claim'", "model.next_activities('Submit claim')"),
+    "label": ("label log.parquet --outcome 'audit = yes'", "labels.propose_labels(log, 'audit = yes')"),
+    "rules": ("rules log.parquet", "rules.mine_rules(log)"),
+    "simulate": ("simulate model --out out.parquet", "simulation.simulate(model)"),
+    "profile": ("profile log.parquet --json", "casecast.profile(log)"),
+    "causes": ("causes log.parquet --outcome 'duration > 14d'", "casecast.causes(log, 'duration > 14d')"),
+    "drift": ("drift log.parquet --json", "casecast.detect_drift(log)"),
+    "automaton": (
+        "automaton pfa log.parquet --out out.parquet",
+        "states.current_states(casecast.Forecaster.load('pfa'), log)",
+    ),
+    "encode": ("encode log.parquet --out out.parquet", "encoding.Encoder('activity-profile').fit_transform(log)"),
+    "convert": ("convert log.parquet out.csv", "casecast.write_log(log, 'out.csv')"),
+    "renew": ("renew old log.parquet", "casecast.renew(casecast.Forecaster.load('young'), log)"),
+}
+CALL = """
+import pathlib, time, casecast, lightgbm
+from casecast import encoding, report
+from casecast.forecast import labels, rules, simulation, states
+log, model = casecast.read_log("log.parquet"), casecast.Forecaster.load("model")
+began = time.perf_counter()
+{}
+pathlib.Path("seconds").write_text(str(time.perf_counter() - began))
+"""
+
+
+def shaped(shape: str, events: int) -> casecast.EventLog:
+    """Claims of about seven events; or those as few long cases, many short ones, or hundreds of activities."""
+    log = casecast.generate_log(events // 7, days=1000)
+    number, random = pl.Series(log.case_of), np.random.default_rng(0)
+    changes = {
+        "claims": {},
+        "long": {"case": (number // 700).cast(pl.String)},
+        "short": {"case": pl.format("{}/{}", pl.col("case"), pl.Series(log.step // 2))},
+        "wide": {
+            "activity": pl.when(number % 40 > 0)
+            .then(pl.format("{} {}", "activity", pl.lit(number % 40)))
+            .otherwise("activity")
+        },
+    }[shape]
+    audit = np.where(random.random(log.n_cases) < 0.02, random.integers(2, size=log.n_cases), 2)[log.case_of]
+    return casecast.EventLog.ordered(log.events.with_columns(**changes, audit=pl.Series(["no", "yes", None])[audit]))
+
+
+def prepare(log: casecast.EventLog, jobs: list[str]) -> None:
+    casecast.write_log(log, "log.parquet")
+    casecast.Forecaster().fit(log).save("model")
+    if "automaton" in jobs:
+        casecast.Forecaster("pfa").fit(log.cases(slice(1000))).save("pfa")
+    if "renew" in jobs:
+        casecast.Forecaster().fit(log, as_of=log.events["timestamp"].quantile(0.5, "nearest")).save("young")
+        shutil.copy("young", "old")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=list(JOBS))
+    parser.add_argument("--events", type=int, action="append")
+    parser.add_argument("--shape", choices=["claims", "long", "short", "wide"], default="claims")
+    parser.add_argument("--commands-only", action="store_true")
+    options = parser.parse_args()
+
+    empty = "import typer; app = typer.Typer(); app.command()(lambda: None); app(['--help'])"
+    ours, bare = (
+        min(measured(*run)[0] for _ in range(7)) for run in ([*CASECAST, "--help"], [sys.executable, "-c", empty])
+    )
+    print(f"--help takes {ours / bare:.2f} times as long as an empty Typer app's.")
+    rows: dict[str, dict] = {}
+    for events in options.events or [10_000, 100_000, 1_000_000]:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            prepare(shaped(options.shape, events), options.jobs)
+            for job in options.jobs:
+                command, call = JOBS[job]
+                cell = "{:.1f} s, {:,.0f} MB".format(*measured(*CASECAST, *shlex.split(command)))
+                if not options.commands_only:
+                    measured(sys.executable, "-c", CALL.format(call))
+                    cell += f" ({float(Path('seconds').read_text()):.2f} s)"
+                rows.setdefault(job, {"job": job})[f"{events:,} events"] = cell
+                print(events, job, cell, file=sys.stderr)
+            if "PEER_PYTHON" in os.environ and "every-event" in options.jobs and events <= 100_000:
+                cell = "{:.1f} s, {:,.0f} MB".format(
+                    *measured(*SKPM, "forecast", "log.parquet", "log.parquet", "out.parquet")
+                )
+                rows.setdefault("SkPM", {"job": "every-event by SkPM"})[f"{events:,} events"] = cell
+    show(list(rows.values()))
+
+
+if __name__ == "__main__":
+    main()
