@@ -94,6 +94,9 @@ class Learning:
     ] = None
     descriptions: Descriptions = None
     balance_variants: BalanceVariants = False
+    enrich_variants: Annotated[
+        bool, Option("--enrich-variants", help="Add simulated cases of rare variants.", rich_help_panel=LEARNING)
+    ] = False
     settings: Annotated[list[str] | None, repeatable("--set", "NAME=VALUE", "A setting of the model.")] = None
     device: Annotated[
         str | None, Option(metavar="auto|cpu|cuda", help="Where a neural model trains.", rich_help_panel=LEARNING)
@@ -109,6 +112,7 @@ class Learning:
         lists = {"ends_with": self.ends_with, "use": self.use, "ignore": self.ignore, "outcomes": self.outcomes}
         return {name: value or () for name, value in lists.items()} | {
             "balance_variants": self.balance_variants,
+            "enrich_variants": self.enrich_variants,
             "seed": self.seed,
             "rules": self.rules,
             "descriptions": self.descriptions,

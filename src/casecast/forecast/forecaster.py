@@ -19,6 +19,7 @@ from casecast.forecast.intake import doubt_of, sampled, screened, warn_of_novelt
 from casecast.forecast.moment import settle_as_of
 from casecast.forecast.outlook import CLOSED, Outlook, idle_days
 from casecast.forecast.paths import Paths
+from casecast.forecast.simulation.backdrop import Backdrop
 from casecast.log import EventLog
 from casecast.log.read import read_log
 from casecast.log.variants import variant_weights
@@ -40,6 +41,14 @@ T = TypeVar("T")
 
 def listed(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _on_one_machine(log: Any) -> Any:
+    if type(log).__module__.startswith(("pyspark.", "casecast.spark.")):
+        raise CasecastError(
+            "This is a Spark DataFrame. Give it to casecast.spark.Forecaster, which has the same verbs."
+        )
+    return log
 
 
 @dataclass
@@ -64,6 +73,8 @@ class Forecaster(storage.Stored):
     ignore: Sequence[str] = ()
     balance_variants: bool = False
     """Gives every variant the same total weight in training."""
+    enrich_variants: bool = False
+    """Learns a second time, with simulated cases of the rare variants added."""
     outcomes: Sequence[str] = ()
     """Rules such as 'occurs Reject claim'. Each adds a column `p(RULE)`; docs/risks.md has the language."""
     rules: Any = None
@@ -99,7 +110,7 @@ class Forecaster(storage.Stored):
 
     def fit(self, log: Any, *, as_of: Moment = None, all_closed: bool = False) -> Self:
         """Learns from the events up to `as_of`. `all_closed` says that every case in the log is finished."""
-        log = read_log(log)
+        log = read_log(_on_one_machine(log))
         for activity in set(self.ends_with) - set(log.activities):
             raise unknown("activity", activity, log.activities)
         moment, endings = settle_as_of(log, as_of), Endings(self.ends_with)
@@ -122,14 +133,20 @@ class Forecaster(storage.Stored):
 
                 baseline = self.model.name == BASELINE
                 classifiers.append(outcomes.Outcome(condition, history, seen, self.seed, baseline=baseline))
-            if self.balance_variants:
-                history = history.weighted(variant_weights(history.log))
-            self.model = self.fresh().model.fit(history, self.seed)
-            self.paths = Paths(history)
+            self.model = self.fresh().model.fit(weighted := self._weighted(history), self.seed)
+            self.paths, self.backdrop = Paths(weighted), Backdrop(history, self.model, self.seed)
         self.reading, self.screening, self.endings = log.reading, screening, endings
         self.activities, self.trained_until = history.activities, moment
         self.classifiers, self.rules, self.doubt = classifiers, rules, doubt
+        if self.enrich_variants:
+            from casecast.forecast.simulation.enrichment import enriched
+
+            with stage("Learning again"):
+                self.model = self.fresh().model.fit(self._weighted(enriched(history, self)), self.seed)
         return self
+
+    def _weighted(self, history: History) -> History:
+        return history.weighted(variant_weights(history.log)) if self.balance_variants else history
 
     def conditions(self, log: EventLog) -> "list[Condition]":
         """The outcomes, parsed and checked against a log."""
@@ -139,11 +156,14 @@ class Forecaster(storage.Stored):
 
         return [parse_condition(text).check(log) for text in self.outcomes]
 
-    def read(self, log: Any) -> EventLog:
-        """Reads a log in the way that the one learnt from was read."""
+    def check_fitted(self) -> None:
         if not hasattr(self, "activities"):
             raise CasecastError("This forecaster has not learnt anything yet. Call fit(log) first.")
-        log = read_log(log, like=self.reading)
+
+    def read(self, log: Any) -> EventLog:
+        """Reads a log in the way that the one learnt from was read."""
+        self.check_fitted()
+        log = read_log(_on_one_machine(log), like=self.reading)
         if log.reading.untimed != self.reading.untimed:
             raise CasecastError("Of the model and the log, one has timestamps and the other has none.")
         return log
@@ -184,7 +204,7 @@ class Forecaster(storage.Stored):
         every_event: bool = False,
         keep: Sequence[str] = (),
         paths: bool = False,
-        deadline: str | timedelta | None = None,
+        deadline: "str | timedelta | Deadline | None" = None,
     ) -> pl.DataFrame:
         """A row for each open or stalled case, riskiest first. docs/reference.md describes the columns.
 
@@ -200,7 +220,7 @@ class Forecaster(storage.Stored):
         if deadline is not None:
             from casecast.forecast.deadlines import Deadline
 
-            due = Deadline.of(deadline, log)
+            due = deadline if isinstance(deadline, Deadline) else Deadline.of(deadline, log)
             log = due.prepared(log)
 
         def table(outlook: Outlook) -> pl.DataFrame:

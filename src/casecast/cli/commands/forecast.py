@@ -1,3 +1,4 @@
+from casecast.cli.cluster import Master, on_spark
 from casecast.cli.options import AsOf, Labels, Learning, ModelName, Out, Report, Rows, labelled
 from casecast.cli.output import announce_as_of, check_table_out
 from casecast.cli.report import check_report, log_name, report_forecasts
@@ -15,12 +16,19 @@ def forecast(
     model: ModelName = "boosted",
     learning: Learning,
     labels: Labels = None,
+    spark: Master = None,
     source: Source,
 ) -> None:
     """Learn from a log and forecast its open cases."""
     check_table_out(out, log, *labels or [])
     check_report(report, log)
-    forecaster, events = learning.forecaster(model), labelled(source.read(log), labels, learning.outcomes)
+    forecaster = learning.forecaster(model)
+    if spark:
+        with on_spark(spark, forecaster, log, source, as_of, report=report, labels=labels) as job:
+            job.fit(learning.all_closed)
+            job.deliver(rows, out)
+        return
+    events = labelled(source.read(log), labels, learning.outcomes)
     moment = announce_as_of(events, as_of)
     forecaster.fit(events, as_of=moment, all_closed=learning.all_closed)
     deliver_forecasts(forecaster, events, moment, rows, out)

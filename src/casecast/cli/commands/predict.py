@@ -1,3 +1,4 @@
+from casecast.cli.cluster import Master, on_spark
 from casecast.cli.options import AsOf, Descriptions, ModelArgument, Out, Report, Rows
 from casecast.cli.output import announce_as_of, check_table_out
 from casecast.cli.report import check_report, log_name, report_forecasts
@@ -14,6 +15,7 @@ def predict(
     report: Report = None,
     descriptions: Descriptions = None,
     rows: Rows,
+    spark: Master = None,
     source: Source,
 ) -> None:
     """Forecast a log's open cases with a saved model."""
@@ -24,6 +26,10 @@ def predict(
     forecaster = Forecaster.load(model)
     if descriptions is not None:
         forecaster.describe(descriptions)
+    if spark:
+        with on_spark(spark, forecaster, log, source, as_of, report=report) as job:
+            job.deliver(rows, out)
+        return
     events = source.read(log, like=forecaster.reading)
     moment = None if rows.every_event and as_of is None else announce_as_of(events, as_of)
     deliver_forecasts(forecaster, events, moment, rows, out)

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
+from casecast.cli.cluster import Master, on_spark
 from casecast.cli.options import AsOf, Labels, Learning, ModelName, labelled
 from casecast.cli.output import announce_as_of, check_out
 from casecast.cli.source import LogArgument, Source
@@ -17,10 +18,17 @@ def train(
     model: ModelName = "boosted",
     learning: Learning,
     labels: Labels = None,
+    spark: Master = None,
     source: Source,
 ) -> None:
     """Learn from a log and save the model."""
     check_out(out, log, *labels or [])
-    forecaster, events = learning.forecaster(model), labelled(source.read(log), labels, learning.outcomes)
-    forecaster.fit(events, as_of=announce_as_of(events, as_of), all_closed=learning.all_closed).save(out)
+    forecaster = learning.forecaster(model)
+    if spark:
+        with on_spark(spark, forecaster, log, source, as_of, labels=labels) as job:
+            job.fit(learning.all_closed)
+    else:
+        events = labelled(source.read(log), labels, learning.outcomes)
+        forecaster.fit(events, as_of=announce_as_of(events, as_of), all_closed=learning.all_closed)
+    forecaster.save(out)
     note(f"Wrote the model to {out}.")

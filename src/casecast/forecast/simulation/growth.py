@@ -1,0 +1,130 @@
+"""Grows cases from a forecaster: at each step, all that are still going draw their end, or an activity and a wait."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from casecast.errors import CasecastError
+from casecast.forecast.outlook import FAR
+from casecast.forecast.simulation.backdrop import drawn
+from casecast.log import EventLog
+from casecast.models.base import Belief
+from casecast.models.curves import Curves
+from casecast.models.timing import Timing
+from casecast.progress import note, stage
+
+if TYPE_CHECKING:
+    from casecast.forecast.forecaster import Forecaster
+
+MAX_CASES = 1_000_000
+BATCH, LEAST = 5_000, 50  # cases grown at a time
+CASE = 0  # the first of the rows of an array of events: case, activity's code, time and example
+Arrivals = Callable[[int], tuple[np.ndarray, np.ndarray]]
+
+
+def simulate(forecaster: "Forecaster", cases: int = 1_000, *, seed: int = 0) -> EventLog:
+    """A log of whole cases that arrive, at the rate that was learnt, from the Monday after training ended.
+
+    >>> import casecast
+    >>> log = simulate(casecast.Forecaster("markov").fit(casecast.generate_log(200)), 50)
+    >>> log.n_cases, log.events.row(0)[:2]
+    (50, ('Simulated 1', 'Submit claim'))
+    """
+    forecaster.check_fitted()
+    if not 1 <= cases <= MAX_CASES:
+        raise CasecastError(f"Simulate from 1 to {MAX_CASES:,} cases, not {cases:,}. For more, use several seeds.")
+    backdrop, random = forecaster.backdrop, np.random.default_rng(seed)
+    weeks = min(math.ceil(cases / backdrop.cases_a_week), 50 * 52)
+    return grown(forecaster, cases, lambda n: backdrop.arrivals(n, forecaster.trained_until, weeks, random), random)
+
+
+def grown(forecaster: "Forecaster", cases: int, arrivals: Arrivals, random: np.random.Generator) -> EventLog:
+    """This many cases, named in order of their start. One that fails to end in keeping with the rules is redrawn."""
+    parts: list[np.ndarray] = []
+    done = tried = failed = 0
+    with stage("Simulating", cases) as advance:
+        while done < cases:
+            count = min(max(cases - done, LEAST), BATCH)
+            events = _batch(forecaster, *arrivals(count), random)
+            sound = np.unique(events[CASE])
+            failed += count - len(sound)
+            sound = sound[: cases - done]
+            events = events[:, np.isin(events[CASE], sound)]
+            events[CASE] += tried
+            parts.append(events)
+            done, tried = done + len(sound), tried + count
+            advance(len(sound))
+            if failed > 0.9 * tried:
+                raise CasecastError(
+                    f"Hardly any simulated case comes to an end within {forecaster.backdrop.longest:,} events"
+                    f"{' and keeps the rules' * bool(forecaster.rules)}. Train on a log with finished cases"
+                    f"{', and check the rules against it' * bool(forecaster.rules)}."
+                )
+    if failed:
+        note(f"Drew {failed:,} cases again, as they grew too long{' or broke a rule' * bool(forecaster.rules)}.")
+    log = EventLog.ordered(_log(forecaster, np.hstack(parts)).events, forecaster.reading)
+    return log.with_events(log.events.with_columns(case=pl.format("Simulated {}", pl.Series(log.case_of + 1))))
+
+
+def _log(forecaster: "Forecaster", events: np.ndarray) -> EventLog:
+    case, code, clock, example = events
+    activity = pl.Series(forecaster.activities)[code]
+    return EventLog(forecaster.backdrop.events(case, activity, clock, example), forecaster.reading)
+
+
+def _batch(forecaster: "Forecaster", example: np.ndarray, clock: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The events of those cases with these first events that end well."""
+    backdrop, ended = forecaster.backdrop, []
+    timing = backdrop.timing or forecaster.model.timing
+    # Growing cases are equally long, so they form a block of fields by cases by steps.
+    block = np.stack([np.arange(len(example)), backdrop.starts[example], clock, example])[..., None]
+    while block.shape[2] <= backdrop.longest:
+        log = _log(forecaster, block.reshape(4, -1))
+        outlook = forecaster.outlook(log, log.last, np.zeros(log.n_cases))
+        p_end = outlook.belief.p_end * (outlook.at_an_end if forecaster.ends_with else 1)
+        going = random.random(log.n_cases) >= p_end
+        ended.append(block[:, ~going].reshape(4, -1))
+        if not going.any():
+            break
+        block, outlook = block[:, going], outlook.only(going)
+        case, last, clock, _ = block[..., -1]
+        following = drawn(outlook.belief.next, random)
+        if forecaster.reading.untimed:
+            clock = clock + 1_000_000
+        else:
+            clock = backdrop.after(clock, _waits(timing, outlook.belief, last, following, random), random)
+        step = np.stack([case, following, clock, backdrop.examples(last, following, random)])
+        block = np.concatenate([block, step[..., None]], axis=2)
+    events = np.hstack(ended)
+    if forecaster.rules and events.size:
+        log = _log(forecaster, events)
+        broken = forecaster.rules.broken(forecaster.outlook(log, log.last, np.full(log.n_cases, FAR)))
+        events = events[:, broken.is_null().to_numpy()[log.case_of]]
+    return events
+
+
+def _days_at(curves: Curves, share: np.ndarray) -> np.ndarray:
+    """The time at which each curve is down to its own share."""
+    rows = np.arange(len(share))
+    high = np.minimum((curves.survival > share[:, None]).sum(axis=1), len(curves.edges) - 1)
+    low = np.maximum(high - 1, 0)
+    before, after = curves.survival[rows, low], curves.survival[rows, high]
+    part = np.clip((before - share) / np.maximum(before - after, 1e-30), 0, 1)
+    return curves.edges[low] + part * (curves.edges[high] - curves.edges[low])
+
+
+def _waits(
+    timing: Timing, belief: Belief, last: np.ndarray, following: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """A wait for each drawn activity, such that over all of them it follows the model's own curve.
+
+    A usual wait of the transition is drawn. Its rank among the usual waits of whatever might have come next is then
+    read off the model's curve.
+    """
+    curves, which = timing.wait(last, following)
+    days = _days_at(curves[which], random.random(len(last)))
+    share = timing.belief(last, belief.next, belief.p_end, np.zeros(len(last))).wait.at(days)
+    return _days_at(belief.wait, share + (days == 0) * (1 - share) * random.random(len(last)))

@@ -1,0 +1,109 @@
+"""The forecaster's verbs, for Spark DataFrames."""
+
+import math
+import os
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+from typing import Any, Self
+
+from pyspark.sql import DataFrame
+
+from casecast import storage
+from casecast.errors import CasecastError
+from casecast.forecast import forecaster as local
+from casecast.forecast.deadlines import Deadline
+from casecast.forecast.forecaster import Moment, listed
+from casecast.forecast.intake import warn_of_novelty
+from casecast.forecast.moment import settle_as_of
+from casecast.log.eventlog import CORE
+from casecast.log.timestamps import read_times
+from casecast.progress import muted
+from casecast.spark import tasks
+from casecast.spark.log import SparkLog, by, read_log, spark_schema
+
+PARTITION = 2_000_000  # events in a task
+
+
+class Forecaster:
+    """Takes the arguments of `casecast.Forecaster`, or one such forecaster. A model file serves both."""
+
+    def __init__(self, model: Any = "boosted", **settings: Any) -> None:
+        given = isinstance(model, local.Forecaster)
+        if given and settings:
+            raise CasecastError("A forecaster has its settings already. Give either one, or a model and settings.")
+        self.local = model if given else local.Forecaster(model, **settings)
+        """The forecaster that the executors run."""
+        self._check_model()
+
+    def _check_model(self) -> None:
+        if self.local.model.across_cases:
+            raise CasecastError(
+                "This model's features look across cases, and Spark forecasts each case apart from the others. "
+                "Train one without such features, or run it on one machine."
+            )
+
+    def fit(self, log: DataFrame | SparkLog, *, as_of: Moment = None, all_closed: bool = False) -> Self:
+        """Learns, on the driver, from a bounded sample of whole cases."""
+        log = read_log(log)
+        moment = settle_as_of(log.span(as_of), as_of)
+        self.local.fit(log.sample(moment, self.local.seed), as_of=moment, all_closed=all_closed)
+        return self
+
+    def read(self, log: DataFrame | SparkLog) -> SparkLog:
+        """Reads a log in the way that the one learnt from was read."""
+        self.local.check_fitted()
+        return read_log(log, like=self.local.reading)
+
+    def predict(
+        self,
+        log: DataFrame | SparkLog,
+        *,
+        as_of: Moment = None,
+        all_cases: bool = False,
+        every_event: bool = False,
+        keep: Sequence[str] = (),
+        paths: bool = False,
+        deadline: str | timedelta | None = None,
+    ) -> DataFrame:
+        """The rows of `casecast.Forecaster.predict`, in no order. They are computed when they are used."""
+        self._check_model()
+        log, forecaster = self.read(log), self.local
+        moment = None if every_event and as_of is None else settle_as_of(log.span(as_of), as_of)
+        options: dict[str, Any] = {"all_cases": all_cases, "keep": listed(keep), "paths": paths}
+        specimen, due = log.specimen, None
+        with muted():
+            if settled := None if deadline is None else Deadline.of(deadline, specimen):
+                column, hint = settled.column, log.reading.time_format
+                due = settled.days, column, column and read_times(specimen.events[column], "UTC", hint=hint).format
+                specimen = settled.prepared(specimen)
+            # A trial on the driver checks the arguments, and gives the columns' types.
+            first = specimen.with_events(specimen.events[:1])
+            trial = forecaster.predict(first, every_event=True, deadline=settled, **options)
+        vocabulary = log.vocabulary().until(moment) if moment else log.vocabulary()
+        warn_of_novelty(vocabulary, forecaster.screening.kept, forecaster.activities, forecaster.descriptions)
+
+        wanted = {*forecaster.screening.kept, *options["keep"], due and due[1]}
+        attributes = [name for name in specimen.attributes if name in wanted]
+        events = log.events(attributes).filter(by(moment)) if moment else log.events(attributes)
+        context = events.sparkSession.sparkContext
+        task = partial(
+            tasks.forecast,
+            model=context.broadcast(storage.dumps(forecaster)),
+            reading=storage.dumps(log.reading),
+            names=[*CORE, *attributes],
+            as_of=moment,
+            due=due,
+            every_event=every_event,
+            **options,
+        )
+        parts = max(context.defaultParallelism, math.ceil(log.size / PARTITION))
+        cases = events.repartition(parts, "case").sortWithinPartitions("case", *log.order).drop(*log.order)
+        return cases.mapInArrow(task, spark_schema(trial))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self.local.save(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | bytes) -> Self:
+        return cls(local.Forecaster.load(path))

@@ -1,0 +1,125 @@
+"""What runs on the executors. A task is given plain values and the bytes of model files, and decides nothing."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+
+from casecast import storage
+from casecast.forecast.deadlines import Deadline
+from casecast.forecast.forecaster import Forecaster
+from casecast.log import DAY, EventLog, values
+from casecast.log.events import DURATION
+from casecast.log.moments import strays
+from casecast.log.reading import Reading
+from casecast.log.timestamps import read_times
+from casecast.progress import muted
+
+BATCH = 200_000  # events forecast at a time, plus the rest of the last case
+
+
+def in_zone(table: pl.DataFrame, zone: str) -> pl.DataFrame:
+    return table.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(zone))
+
+
+def from_arrow(batch: Any, names: Iterable[str], zone: str) -> pl.DataFrame:
+    return in_zone(pl.DataFrame(batch, schema=list(names)), zone)
+
+
+def to_arrow(table: pl.DataFrame) -> Any:
+    """The table in the few Arrow types that Spark takes."""
+    import pyarrow as pa
+
+    def narrow(kind: Any) -> Any:
+        if pa.types.is_large_list(kind):
+            return pa.list_(narrow(kind.value_type))
+        return pa.string() if pa.types.is_large_string(kind) else kind
+
+    arrow = in_zone(table, "UTC").to_arrow(compat_level=pl.CompatLevel.oldest())
+    return arrow.cast(pa.schema([(field.name, narrow(field.type)) for field in arrow.schema]))
+
+
+def events_of(rows: pl.DataFrame, reading: Reading, sources: list[str], stray_days: list[int]) -> pl.DataFrame:
+    """Some rows of a log as events, with the attributes in `sources`. One that cannot be used has no timestamp.
+
+    Unlike `read_log`, this infers nothing and refuses nothing, so it does not matter which rows come together.
+    """
+    zone = reading.timezone or "UTC"
+
+    def instants(written: pl.Series) -> pl.Series:
+        return read_times(written, zone, reading.time_format).instants
+
+    activity = values.as_text(rows[str(reading.activity)])
+    if reading.transitions and reading.lifecycle:
+        activity = activity + ("+" + values.as_text(rows[reading.lifecycle])).fill_null("")
+    written = rows[str(reading.timestamp)]
+    if reading.clock:
+        day = written.cast(pl.String).str.replace(r"[ T]0?0:00(:00)?$", "")
+        written = day + (" " + rows[reading.clock].cast(pl.String)).fill_null("")
+    case, times = values.as_text(rows[str(reading.case)]), instants(written)
+    unusable = (
+        (case.fill_null("") == "") | (activity.fill_null("") == "") | (times.to_physical() // DAY).is_in(stray_days)
+    )
+    columns = [case, activity, times.set(unusable.fill_null(True), None)]
+    for name in sources:
+        if reading.start and name == reading.start:
+            began = instants(rows[name])
+            days = (times.to_physical() - began.to_physical()) / DAY
+            columns.append(days.set(((days < 0) | strays(began)).fill_null(True), None).alias(DURATION))
+        else:
+            columns.append(values.normalised(rows[name], zone))
+    return pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+
+
+def read(batches: Iterable[Any], *, reading: bytes, names: list[str], zone: str, **settled: Any) -> Iterator[Any]:
+    """Rows with these `names` as events. Further columns, which give the rows' order, are passed on."""
+    how = storage.load(reading)
+    for batch in batches:
+        events = to_arrow(events_of(from_arrow(batch.select(range(len(names))), names, zone), how, **settled))
+        for place in range(len(names), batch.num_columns):
+            events = events.append_column(batch.schema.field(place), batch.column(place))
+        yield from events.to_batches()
+
+
+def whole_cases(tables: Iterable[pl.DataFrame], size: int = BATCH) -> Iterator[pl.DataFrame]:
+    """Regroups tables in which a case's rows are adjacent into tables of about `size` rows that cut no case."""
+    held: list[pl.DataFrame] = []
+    count = 0
+    for table in tables:
+        held.append(table)
+        count += len(table)
+        if count >= size and len(table) and table["case"][-1] != next(filter(len, held))["case"][0]:
+            joined = pl.concat(held)
+            cut = int((joined["case"] == table["case"][-1]).arg_true()[0])
+            yield joined[:cut]
+            held, count = [joined[cut:]], count - cut
+    if count:
+        yield pl.concat(held)
+
+
+@lru_cache(maxsize=1)
+def _loaded(model: bytes) -> Forecaster:
+    return Forecaster.load(model)
+
+
+def forecast(
+    batches: Iterable[Any],
+    *,
+    model: Any,
+    reading: bytes,
+    names: list[str],
+    as_of: datetime | None,
+    due: tuple[float, str | None, str | None] | None,
+    **options: Any,
+) -> Iterator[Any]:
+    """The forecasts of the cases in a partition. `due` is a deadline's days, its column, and that column's format."""
+    forecaster, how = _loaded(model.value), storage.load(reading)
+    if due:
+        options["deadline"], how = Deadline(*due[:2]), replace(how, time_format=due[2])
+    for events in whole_cases(from_arrow(batch, names, how.timezone or "UTC") for batch in batches):
+        with muted():
+            rows = forecaster.predict(EventLog.ordered(events, how), as_of=as_of, **options)
+        yield from to_arrow(rows).to_batches()
