@@ -56,10 +56,10 @@ class ThreeBlocks(NeuralModel):
 
         earlier, later = history.split()
         later = later.sample(CHECKED, seed)
-        examples = [
+        taught, checked = [
             WindowExamples(part, self.timing, self._windows(part.log), self.horizon) for part in (earlier, later)
         ]
-        self.teach(*examples, seed=seed, nesterov=True)
+        self.teach(taught, checked, seed, nesterov=True)
 
         log = later.log
         estimates = self._outputs(log, np.arange(len(log)))[2]
