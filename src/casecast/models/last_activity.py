@@ -10,6 +10,8 @@ from casecast.models.flow import FlowModel
 from casecast.models.history import History
 from casecast.models.timing import Timing
 
+STAND_IN = 1.5  # endings that one sure ending may stand for
+
 
 def event_weights(history: History, timing: Timing, weights: np.ndarray | None = None) -> np.ndarray:
     """What each event counts for as evidence of its successor. An open case's last event is spread over the others."""
@@ -19,7 +21,7 @@ def event_weights(history: History, timing: Timing, weights: np.ndarray | None =
     sure = history.ends**8
     ends = (
         sure
-        * (np.bincount(history.codes, history.ends) / (np.bincount(history.codes, sure) + 1e-9)).clip(1, 3)[
+        * (np.bincount(history.codes, history.ends) / (np.bincount(history.codes, sure) + 1e-9)).clip(1, STAND_IN)[
             history.codes
         ]
     )

@@ -10,6 +10,7 @@ from casecast.models.history import History
 BLOCKS = 24  # of cases in order of their start
 GAP = 2  # blocks from the last one learnt from to the one foretold
 COMMON = 40  # activities told apart in that validation
+MARGIN = 0.7  # of the time left; in a log of finished cases only, the durations seen are themselves too short
 HALF_LIVES = (np.inf, 0.3, 0.12, 0.05)  # shares of the cases
 
 
@@ -89,8 +90,7 @@ def _unbiased(history: History) -> tuple[np.ndarray, ...]:
     main = in_time[:, -1] >= 0.1 * overall[source, -1]
     overall /= overall[:, -1:]
     in_time /= in_time[:, -1:]
-    # The durations seen are themselves too short, hence the margin.
-    room = bin_of(edges, 0.7 * (history.now - log.days))
+    room = bin_of(edges, MARGIN * (history.now - log.days))
     worst = overall.copy()
     np.minimum.at(worst, source[main], in_time[main])
     step, rest = ((worst / overall) ** 6)[history.codes, room] + 1e-4, (overall**8)[history.codes, room] + 1e-4
@@ -118,6 +118,7 @@ def relevance(history: History, half_life: float | None = None) -> Relevance:
     elif late.any() and (1 - history.p_closed[late]).mean() < 0.02:
         # The log holds finished cases only, so its recent ones are the quick ones.
         trusts = _unbiased(history)
+        mature = max(int((MARGIN * room >= np.quantile(duration, 0.9)).sum()), (log.n_cases + 1) // 2)
     lives = _half_lives(history, mature) if half_life is None else (half_life,) * 3
     age = np.maximum(1 - np.arange(log.n_cases) / mature, 0)
     weighted = [

@@ -16,6 +16,7 @@ from casecast.storage import Stored
 
 CANDIDATES = 12  # successors of an activity that compete; the end is one like any other
 BACK_OFF = 15.0  # imagined cases that draw a context's counts toward the broader context's
+SPARE = 3.0  # at most this many times the rounds, for a small log
 DOUBT = 0.004  # the trees are not asked where less chance than this is at stake
 
 
@@ -36,6 +37,12 @@ class Successors(Stored):
         guess, hit, weights = guess[rows, slots], hit[rows, slots], weights[rows]
         # Pairs that the counts already get right teach little.
         chosen, chance = drawn(weights * (np.abs(hit - guess) + 0.1), size, settings["seed"])
+        # With few pairs there is time for more and smaller steps, which average out more of the chance.
+        spare = float(np.clip(size / max(len(chosen), 1), 1, SPARE))
+        settings |= {
+            "rounds": round(settings["rounds"] * spare),
+            "learning_rate": settings["learning_rate"] / spare**0.75,
+        }
         self.trees = Trees.fit(
             features.pairs(rows[chosen], self.candidates[history.codes[rows[chosen]], slots[chosen]]),
             hit[chosen],
