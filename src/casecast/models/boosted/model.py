@@ -23,7 +23,6 @@ from casecast.models.settings import check_range
 from casecast.models.timing import Timing, branches, mixed
 
 LIKELY = 0.05  # a less likely branch keeps its transition's usual curves
-MAX_COUPLING = 0.2  # where both times are long because the case is slow, the trees have mostly seen to it
 
 
 @dataclass
@@ -103,7 +102,8 @@ class Boosted(Model):
         pairs = features.pairs(prefix[asked], following[asked])
         waits = self.wait.bent(self.timing.wait(last[prefix], following), pairs, asked)
         afters = self.after.bent(self.timing.after(last[prefix], following), pairs, asked)
-        coupling = np.minimum(self.timing.coupling[last], MAX_COUPLING)
+        # Where both times are long because the case is slow, the trees have seen to it.
+        coupling = np.minimum(self.timing.coupling[last], 0)
         return replace(mixed(chances, p_end, idle, branch, waits, afters), coupling=coupling)
 
     def contributions(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> dict[str, np.ndarray]:

@@ -12,7 +12,7 @@ from casecast.storage import Stored
 
 RANKS = np.linspace(0, 1, 41)
 CLASSES = 21  # of predicted rank, from quickest to slowest
-UNBENT = 0.15  # the share of every curve that stays as usual, in case the trees are wrong
+UNBENT = 0.05  # the share of every curve that stays as usual, in case the trees are wrong
 
 
 @dataclass(frozen=True)
