@@ -9,7 +9,7 @@ from casecast import CasecastError, EventLog, Forecaster, generate_log, read_log
 from casecast.forecast.simulation import backdrop, compared, simulate
 from casecast.forecast.simulation.enrichment import enriched
 from casecast.log.variants import variant_table
-from casecast.models import MODELS
+from casecast.models import MODELS, make_model
 from casecast.models.history import History
 from casecast.validation.nearness import nearness
 
@@ -88,6 +88,12 @@ def test_every_model_simulates(name, log_of):
     assert made.n_cases == 10
     assert set(made.events["activity"][made.first]) == {"a"}
     assert (np.diff(made.days)[made.followed[:-1]] >= 0).all()
+
+
+def test_a_model_that_looks_across_cases_simulates(claims):
+    model = make_model("estimator", encoding="inter-case")
+    assert model.across_cases
+    assert simulate(Forecaster(model).fit(claims.cases(slice(60))), 10).n_cases == 10
 
 
 def test_the_seed_decides_and_a_model_file_simulates_the_same(boosted):

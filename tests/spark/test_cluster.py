@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import casecast
 from casecast import CasecastError
+from casecast.models import make_model
 
 pytest.importorskip("pyspark", reason="needs the spark extra")
 pytestmark = [pytest.mark.xdist_group("spark"), pytest.mark.skipif(not shutil.which("java"), reason="needs Java")]
@@ -159,7 +160,7 @@ def test_a_mistake_on_an_executor_is_a_plain_error_and_spares_the_old_file(sessi
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_what_cannot_run_on_spark_is_refused_before_it_starts(claims, run, tmp_path, monkeypatch):
+def test_what_cannot_run_on_spark_is_refused_before_it_starts(claims, run, tmp_path):
     from casecast.spark import Forecaster
 
     casecast.write_log(claims, text := tmp_path / "claims.csv")
@@ -172,6 +173,5 @@ def test_what_cannot_run_on_spark_is_refused_before_it_starts(claims, run, tmp_p
         assert (finished.code, message in finished.err) == (2, True)
     with pytest.raises(CasecastError, match="not a Spark DataFrame"):
         Forecaster().fit(claims.events)
-    monkeypatch.setattr(casecast.models.model_class("markov"), "across_cases", True)
     with pytest.raises(CasecastError, match="look across cases"):
-        Forecaster("markov")
+        Forecaster(make_model("estimator", encoding="inter-case"))

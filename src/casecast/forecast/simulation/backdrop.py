@@ -110,7 +110,8 @@ class Backdrop(Stored):
         hour = _hour_of_week(due)
         off = np.flatnonzero((self.hours[hour] < self.hours.mean() / 10) & (due > clock))
         weights = (self.hours[(hour[off, None] + _SHIFTS) % 168] + 1e-9) * np.exp(-np.abs(_SHIFTS) / 12)
-        due[off] += _SHIFTS[drawn(weights * ((clock - due)[off, None] <= _SHIFTS * HOUR), random)] * HOUR
+        possible = ((clock - due)[off, None] < _SHIFTS * HOUR) & (_SHIFTS * HOUR % self.grain == 0)
+        due[off] += _SHIFTS[drawn(weights * possible, random)] * HOUR
         return due
 
     def events(self, case: np.ndarray, activity: pl.Series, clock: np.ndarray, example: np.ndarray) -> pl.DataFrame:

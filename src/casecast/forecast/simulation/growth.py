@@ -80,7 +80,8 @@ def _batch(forecaster: "Forecaster", example: np.ndarray, clock: np.ndarray, ran
     backdrop, ended = forecaster.backdrop, []
     timing = backdrop.timing or forecaster.model.timing
     # Growing cases are equally long, so they form a block of fields by cases by steps.
-    block = np.stack([np.arange(len(example)), backdrop.starts[example], clock, example])[..., None]
+    block = np.stack([np.arange(len(example)), backdrop.starts[example], clock, example])
+    block = block[:, np.argsort(clock, kind="stable"), None]
     while block.shape[2] <= backdrop.longest:
         log = _log(forecaster, block.reshape(4, -1))
         outlook = forecaster.outlook(log, log.last, np.zeros(log.n_cases))
