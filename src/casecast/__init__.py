@@ -8,6 +8,7 @@ from casecast.errors import CasecastError
 if TYPE_CHECKING:
     from casecast.evaluation.backtest import evaluate
     from casecast.forecast.forecaster import Forecaster
+    from casecast.forecast.simulation import simulate
     from casecast.insight.causes import causes
     from casecast.insight.drift import detect_drift
     from casecast.insight.profile import profile
@@ -28,6 +29,7 @@ __all__ = [
     "profile",
     "read_log",
     "renew",
+    "simulate",
     "write_log",
 ]
 
@@ -42,6 +44,7 @@ _HOMES = {
     "profile": "insight.profile",
     "read_log": "log.read",
     "renew": "monitor",
+    "simulate": "forecast.simulation",
     "write_log": "log.write",
 }
 

@@ -50,6 +50,10 @@ def test_evaluate_puts_several_models_in_one_table(run, log):
     [
         (["forecast", "absent.csv"], "absent.csv"),
         (["forecast", "claims.csv", "--out", "claims.csv"], "would be lost"),
+        (["forecast", "*.csv", "--out", "claims.csv"], "would be lost"),
+        (["forecast", ".", "--out", "claims.csv"], "another folder"),
+        (["convert", "c*.csv", "claims.csv"], "would be lost"),
+        (["train", "claims.csv", "--out", "other.csv"], "other.casecast"),
         (["forecast", "claims.csv", "--out", "nowhere/x.csv"], "does not exist"),
         (["forecast", "claims.csv", "--out", "x.doc"], ".parquet"),
         (["forecast", "claims.csv", "--as-of", "soon"], "soon"),

@@ -1,3 +1,6 @@
+import logging
+
+import polars as pl
 import pytest
 
 from casecast import CasecastError, evaluate, generate_log
@@ -18,3 +21,11 @@ def test_the_default_model_beats_the_baseline_that_is_always_beside_it(split):
 def test_a_log_too_small_to_backtest_is_refused(log_of):
     with pytest.raises(CasecastError, match="folds need"):
         evaluate(log_of("ab", "ab"), split="folds", all_closed=True)
+
+
+def test_a_column_that_holds_the_time_to_a_later_step_is_kept_out_of_the_trials(claims, caplog):
+    approved = pl.col("timestamp").filter(pl.col("activity") == "Approve claim").first() - pl.col("timestamp").first()
+    leaky = claims.events.with_columns(took=approved.over("case").dt.total_minutes() / 60)
+    with caplog.at_level(logging.INFO, "casecast"):
+        assert evaluate(leaky).scores.equals(evaluate(claims).scores)
+    assert "Left out 'took'" in caplog.text

@@ -137,6 +137,7 @@ def test_a_bare_list_of_activities_gets_its_next_ones(fitted):
     [
         (lambda log: Forecaster("bosted"), "Did you mean 'boosted'"),
         (lambda log: Forecaster().predict(log), "fit"),
+        (lambda log: Forecaster().save("never-written.casecast"), "fit"),
         (lambda log: Forecaster(ends_with="Pay clam").fit(log), "Did you mean 'Pay claim'"),
         (lambda log: Forecaster().fit(log, as_of="2001-01-01"), "before the log's first event"),
         (lambda log: Forecaster("last-activity").fit(log).predict(log, keep="amont"), "Did you mean 'amount'"),
@@ -156,3 +157,22 @@ def test_forgotten_helpdesk_tickets_are_all_listed(shared):
     stop[log.case_of[chosen["row"]]] = chosen["row"]
     cut = log.with_events(log.events.filter(np.arange(len(log)) <= stop[log.case_of]))
     assert set(chosen["case"]) <= set(Forecaster().fit(cut, as_of=as_of).predict(cut, as_of=as_of)["case"])
+
+
+def test_ends_with_names_a_common_ending_that_it_leaves_out(log, caplog):
+    Forecaster("last-activity", ends_with="Reject claim").fit(log)
+    assert "--ends-with 'Pay claim'" in caplog.text
+
+
+def test_a_log_without_times_has_open_cases_and_no_clock(claims):
+    log = read_log(claims.events.drop("timestamp"), untimed=True)
+    fitted = Forecaster().fit(log)
+    rows = fitted.predict(log, paths=True)
+    assert set(rows["case"]) == set(Forecaster().fit(claims).predict(claims)["case"])
+    assert not {"timestamp", "remaining_days"} & set(rows.columns)
+    assert "hour of day" not in fitted.model.features.names
+
+
+def test_a_deadline_column_may_hold_durations_as_text(fitted, log):
+    rows = fitted.predict(log.events.with_columns(sla=pl.lit("20 days")), deadline="sla")
+    assert_frame_equal(rows, fitted.predict(log, deadline="20d"))

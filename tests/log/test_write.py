@@ -101,7 +101,7 @@ def test_convert_takes_the_reading_flags_and_never_overwrites_its_input(run, tmp
     assert run("convert", log, out := tmp_path / "out.csv", *flags).code == 2
     assert run("convert", log, out, *flags, "--time-format", "day-first").code == 0
     assert out.read_text() == "case,activity,timestamp\n1,a,2024-02-01T09:00:00+01:00\n"
-    assert "the log itself" in run("convert", out, out).err
+    assert "also the input" in run("convert", out, out).err
 
 
 def test_times_in_the_repeated_hour_keep_their_instants_in_parquet(tmp_path):

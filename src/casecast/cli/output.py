@@ -1,5 +1,7 @@
 """Where results go: a file, a table on a terminal, or CSV in a pipe."""
 
+import glob
+import os
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -25,8 +27,20 @@ def check_out(out: Path | None, *inputs: str | Path) -> None:
         return
     if not out.expanduser().resolve().parent.is_dir():
         raise CasecastError(f"Cannot write {out}: the folder {out.parent} does not exist.")
-    if any(out.expanduser().resolve() == Path(source).expanduser().resolve() for source in inputs):
-        raise CasecastError(f"{out} is also the input, which would be lost. Choose another name.")
+    target = out.expanduser().resolve()
+    for source in inputs:
+        path = Path(os.path.expanduser(str(source).removeprefix("sqlite:///")))
+        if path.is_dir() and target.parent == path.resolve() and target.suffix.lower() not in (".html", ".casecast"):
+            raise CasecastError(f"Every table in {source} is part of the log. Write {out.name} to another folder.")
+        files = [path] if path.exists() else map(Path, glob.iglob(str(path), recursive=True))
+        if target.exists() and any(target.samefile(file) for file in files if file.exists()):
+            raise CasecastError(f"{out} is also the input, which would be lost. Choose another name.")
+
+
+def check_model_out(out: Path, *inputs: str | Path) -> None:
+    check_out(out, *inputs)
+    if out.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".xes", ".gz", ".html"):
+        raise CasecastError(f"This writes a model, not a {out.suffix} file. Name it, say, {out.stem}.casecast.")
 
 
 def check_table_out(out: Path | None, *inputs: str | Path) -> None:

@@ -28,7 +28,7 @@ _FEATURES: dict[str, list[tuple[Dimension, Group, Valuation]]] = {
 GROUPS = tuple(_FEATURES)
 
 
-def default_features(groups: Sequence[str] = GROUPS) -> Union:
+def default_features(groups: Sequence[str] = GROUPS, *, untimed: bool = False) -> Union:
     """The features of these groups, in the order of `GROUPS`. With "last", column 0 is the last activity's code.
 
     >>> from casecast import generate_log
@@ -41,4 +41,5 @@ def default_features(groups: Sequence[str] = GROUPS) -> Union:
     for group in groups:
         if group not in GROUPS:
             raise unknown("group of features", group, GROUPS)
+    groups = [group for group in groups if not (untimed and group in ("since", "time"))]
     return Union([Encoding(Filter(), *parts) for group in GROUPS if group in groups for parts in _FEATURES[group]])

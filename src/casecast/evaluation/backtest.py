@@ -12,6 +12,7 @@ from casecast.errors import CasecastError, unknown
 from casecast.evaluation import risks
 from casecast.forecast.deadlines import Deadline
 from casecast.forecast.forecaster import Forecaster, Moment
+from casecast.forecast.intake import screened
 from casecast.forecast.moment import settle_as_of
 from casecast.forecast.outlook import Outlook
 from casecast.log import EventLog
@@ -81,14 +82,21 @@ def evaluate(
         note("A log without timestamps cannot be cut in time: using the holdout split.")
         split = "holdout"
     endings = Endings(forecasters[BASELINE].ends_with)
-    history = History.of(log, settle_as_of(log, as_of), all_closed=all_closed or log.reading.untimed, endings=endings)
+    history = History.of(log, settle_as_of(log, as_of), all_closed=all_closed, endings=endings)
     note(str(endings))
     log, finished = history.log, history.finished >= 0.5
     due = None if deadline is None else Deadline.of(deadline, log)
     log = log if due is None else due.prepared(log)
+    # Some hindsight shows only in the whole log. A forecast would leave it out, so the trials must too.
+    usual = forecasters[BASELINE]
+    labels = [column for condition in usual.conditions(log) for column in condition.columns]
+    hindsight = screened(log, usual.use, usual.ignore, labels).hindsight
     for label, forecaster in forecasters.items():
         forecaster.conditions(log)
-        forecasters[label] = forecaster.fresh(rules=forecaster.rules and forecaster.rules.checked(log.activities))
+        forecasters[label] = forecaster.fresh(
+            ignore=[*forecaster.ignore, *(name for name in hindsight if name not in forecaster.use)],
+            rules=forecaster.rules and forecaster.rules.checked(log.activities),
+        )
     if split == "live":
         trials = splits.live(log)
     else:

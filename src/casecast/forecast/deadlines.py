@@ -15,6 +15,17 @@ from casecast.log.timestamps import holds_times, read_times
 from casecast.progress import warn
 
 
+def _as_durations(column: pl.Series) -> pl.Series:
+    """A column of texts such as "5 days" as durations; any other as it is."""
+    if column.dtype != pl.String:
+        return column
+    try:
+        known = {text: round(min(parse_duration(text), FAR) * DAY) for text in column.drop_nulls().unique()}
+    except CasecastError:
+        return column
+    return column.replace_strict(known, default=None, return_dtype=pl.Int64).cast(pl.Duration("us"))
+
+
 @dataclass(frozen=True)
 class Deadline:
     """`days` from a case's start, or the latest value of a `column` of due dates or of durations from the start."""
@@ -33,10 +44,10 @@ class Deadline:
             if text.strip()[:1].isdigit():
                 return cls(parse_duration(text))
             raise CasecastError(f"{unknown('column', text, log.attributes)} A deadline may also be a duration, as 30d.")
-        values = log.events[text]
+        values = _as_durations(log.events[text])
         if not values.count() or not (values.dtype == pl.Duration or holds_times(values.drop_nulls())):
             raise CasecastError(
-                f"The column {text!r} holds no dates. Name one of due dates, or a duration such as 30d."
+                f"The column {text!r} holds no dates, nor durations such as 30d. Name one that does, or give a duration."
             )
         dates = cls(column=text)
         if missing := dates.due(log, log.last).null_count():
@@ -45,8 +56,10 @@ class Deadline:
 
     def prepared(self, log: EventLog) -> EventLog:
         """The log with its due dates read. Whether the day or the month comes first shows only in the whole column."""
-        if self.column is None or log.events[self.column].dtype == pl.Duration:
+        if self.column is None:
             return log
+        if (durations := _as_durations(log.events[self.column])).dtype == pl.Duration:
+            return log.with_events(log.events.with_columns(durations))
         dates = read_times(log.events[self.column], log.time_zone, hint=log.reading.time_format).instants
         return log.with_events(log.events.with_columns(dates.dt.convert_time_zone(log.time_zone).alias(self.column)))
 

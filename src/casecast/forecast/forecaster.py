@@ -43,14 +43,6 @@ def listed(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _on_one_machine(log: Any) -> Any:
-    if type(log).__module__.startswith(("pyspark.", "casecast.spark.")):
-        raise CasecastError(
-            "This is a Spark DataFrame. Give it to casecast.spark.Forecaster, which has the same verbs."
-        )
-    return log
-
-
 @dataclass
 class Forecaster(storage.Stored):
     """Learns from a log, and forecasts the cases of any log of the same process.
@@ -110,7 +102,7 @@ class Forecaster(storage.Stored):
 
     def fit(self, log: Any, *, as_of: Moment = None, all_closed: bool = False) -> Self:
         """Learns from the events up to `as_of`. `all_closed` says that every case in the log is finished."""
-        log = read_log(_on_one_machine(log))
+        log = read_log(log)
         for activity in set(self.ends_with) - set(log.activities):
             raise unknown("activity", activity, log.activities)
         moment, endings = settle_as_of(log, as_of), Endings(self.ends_with)
@@ -122,7 +114,7 @@ class Forecaster(storage.Stored):
             seen = log.until(moment)
             screening = screened(seen, self.use, self.ignore, labels)
             log = log.with_attributes(screening.kept)
-            history = History.of(log, moment, all_closed=all_closed or log.reading.untimed, endings=endings)
+            history = History.of(log, moment, all_closed=all_closed, endings=endings)
             note(str(endings))
             doubt = doubt_of(history)
             if rules:
@@ -163,7 +155,7 @@ class Forecaster(storage.Stored):
     def read(self, log: Any) -> EventLog:
         """Reads a log in the way that the one learnt from was read."""
         self.check_fitted()
-        log = read_log(_on_one_machine(log), like=self.reading)
+        log = read_log(log, like=self.reading)
         if log.reading.untimed != self.reading.untimed:
             raise CasecastError("Of the model and the log, one has timestamps and the other has none.")
         return log
@@ -258,6 +250,7 @@ class Forecaster(storage.Stored):
         return table.sort("next_probability", descending=True, maintain_order=True).head(top)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        self.check_fitted()
         storage.save(self, path)
 
     @classmethod

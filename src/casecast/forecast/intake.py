@@ -44,7 +44,7 @@ def doubt_of(history: History) -> float:
     """The share of cases taken to run at a pace that the history is too small to have shown."""
     finished = history.finished.sum()
     if finished < FEW_CASES:
-        warn(f"Only about {finished:.0f} finished cases to learn from: expect rough forecasts.")
+        warn(f"Fewer than {FEW_CASES} finished cases to learn from: expect rough forecasts.")
     return min(UNSEEN_CASES / max(finished, 1), 0.6) if finished < ENOUGH_CASES else 0.0
 
 

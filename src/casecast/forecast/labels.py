@@ -98,7 +98,7 @@ def propose_labels(
     moment = settle_as_of(log, as_of)
     seen = log.until(moment)
     features = log.with_attributes(screened(seen, use, ignore, rule.columns).kept)
-    history = History.of(features, moment, all_closed=all_closed or log.reading.untimed, endings=Endings(ends_with))
+    history = History.of(features, moment, all_closed=all_closed, endings=Endings(ends_with))
     log, truth, finished = history.log, rule.truth(seen), history.finished >= 0.5
     random = np.random.default_rng(seed)
     pool, labelled = (

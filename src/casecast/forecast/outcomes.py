@@ -113,7 +113,7 @@ class Outcome(Stored):
         rate, pull = (target @ fresh + each / 2) / (fresh.sum() + each), SHRINK * each
         rates = (np.bincount(last, target * fresh, size) + pull * rate) / (np.bincount(last, fresh, size) + pull)
         self.starts = np.log(rates / (1 - rates))
-        self.features = default_features().fit(log)
+        self.features = default_features(untimed=log.reading.untimed).fit(log)
         self.trees = [Trees()]
         if not baseline and cases >= FOLDS and 0 < target.sum() < len(target):
             matrix, ripe = self.matrix(log, rows, idle), case < _ripe(going)

@@ -25,7 +25,7 @@ def standing(
     moment = settle_as_of(log, as_of)
     if not (seen := log.until(moment)).followed.any():
         return seen, np.ones(seen.n_cases, dtype=bool)
-    history = History.of(log, moment, all_closed=all_closed or log.reading.untimed, endings=Endings(ends_with))
+    history = History.of(log, moment, all_closed=all_closed, endings=Endings(ends_with))
     return history.log, history.finished >= 0.5
 
 

@@ -26,9 +26,9 @@ from casecast.encoding import (
 from casecast.encoding.parts import number_in_words
 from casecast.errors import CasecastError
 from casecast.forecast.conditions import Condition, parse_condition
+from casecast.forecast.intake import screened
 from casecast.forecast.targets import standing
 from casecast.log import EventLog
-from casecast.log.hindsight import screen_attributes
 from casecast.log.read import read_log
 from casecast.log.variants import variant_weights
 from casecast.progress import note
@@ -101,10 +101,7 @@ def causes(
     condition, log = parse_condition(outcome), read_log(log)
     condition.check(log)
     log, finished = standing(log, as_of, ends_with, all_closed)
-    screening = screen_attributes(log, use=use, ignore=[*ignore, *condition.columns])
-    for attribute, reason in screening.left_out.items():
-        if attribute not in condition.columns:
-            note(f"Left out {attribute!r}: {reason}")
+    screening = screened(log, use, ignore, list(condition.columns))
     truth = condition.truth(log)
     usable = finished & ~np.isnan(truth)
     for count, kind in (

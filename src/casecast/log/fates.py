@@ -115,6 +115,19 @@ class Fates:
         return counts[:, : len(self.log.activities)]
 
     @cached_property
+    def reaching(self) -> list[tuple[str, np.ndarray]]:
+        """For a few frequent activities: each case's days to its first, from the start and from the event before."""
+        found, log = [], self.log
+        for code, activity in enumerate(log.activities[:8]):
+            rows = np.flatnonzero((self.activity == code) & (log.step > 1))[::-1]
+            for since in (self.began[log.case_of[rows]], log.days[rows - 1]):
+                days = np.full(log.n_cases, np.nan)
+                days[log.case_of[rows]] = log.days[rows] - since
+                days[np.flatnonzero(~np.isnan(days))[300:]] = np.nan  # enough to show an exact match
+                found.append((activity, days))
+        return found
+
+    @cached_property
     def unfinished(self) -> np.ndarray:
         """Whether a case stands at an activity after which most cases went on."""
         goes_on = np.bincount(self.activity, self.log.followed) / np.bincount(self.activity)

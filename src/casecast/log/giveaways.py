@@ -102,6 +102,9 @@ def _totals(cases: Fates, value: CaseValue) -> Iterator[str]:
         numbers = value.numbers[settled]
         if len(value.counts) > 5 and abs(rank_correlation(numbers, duration)) > 0.97:
             yield "it tracks how long the case takes in all"
+        for activity, days in cases.reaching if len(value.counts) > 5 else ():
+            if rank_correlation(value.numbers, days) > 0.97:
+                yield f"it tracks how long the case takes to reach {activity!r}"
         if numbers.min() == 0 and numbers.max() > 1:
             misses = (cases.counts[settled] != numbers[:, None]).sum(axis=0)
             if misses.min() < (1 - EXACT) * np.count_nonzero(numbers):

@@ -13,7 +13,7 @@ from casecast.log.timestamps import holds_times, read_times
 from casecast.progress import note
 
 _YEAR = 365.25
-_SEASON = 90  # days
+_MONTH = 30  # days
 _APART = 10 * _YEAR  # a silence that no one process has
 
 
@@ -46,7 +46,7 @@ def strays(instants: pl.Series) -> pl.Series:
 def default_as_of(log: EventLog) -> datetime:
     """The log's last timestamp, strays aside.
 
-    Late strays are the last few moments, after a silence of the whole log that lasts a season, ten times any before
+    Late strays are the last few moments, after a silence of the whole log that lasts a month, ten times any before
     it, and longer than nearly every wait within a case. A log that merely thins out has no such silence.
     """
     times = log.events["timestamp"]
@@ -55,7 +55,7 @@ def default_as_of(log: EventLog) -> datetime:
     day = np.floor(log.days - log.days.min()).astype(np.int64)
     busy = np.flatnonzero(np.bincount(day))
     silences = np.diff(busy)
-    for place in np.flatnonzero(silences > _SEASON):
+    for place in np.flatnonzero(silences > _MONTH):
         before = day <= busy[place]
         late = times.filter(~before)
         # A placeholder may stand in many rows, so moments are counted, not events.

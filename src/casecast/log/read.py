@@ -11,6 +11,7 @@ from casecast.log.eventlog import EventLog
 from casecast.log.events import to_events
 from casecast.log.reading import Reading
 from casecast.log.sources import open_table
+from casecast.log.ties import in_order
 from casecast.log.zones import zone_named
 from casecast.progress import note, stage
 
@@ -78,7 +79,7 @@ def read_log(
         if not table.frame.height:
             raise CasecastError("The log has no events: there are no rows of data in it.")
         events, reading = to_events(table, settle_columns(table.frame, given, like), like)
-        log = EventLog.ordered(events, replace(reading, charset=given.charset or like.charset))
+        log = in_order(events, replace(reading, charset=given.charset or like.charset))
     if len(log.activities) > MAX_ACTIVITIES:
         raise CasecastError(
             f"Column {reading.activity!r} has {len(log.activities):,} different values, and the limit for activities "

@@ -37,6 +37,10 @@ def open_table(source: Any, given: Reading, like: Reading, query: str | None) ->
 
 
 def _frame(source: Any) -> pl.DataFrame:
+    if type(source).__module__.startswith(("pyspark.", "casecast.spark.")):  # reading it would collect it
+        raise CasecastError(
+            "This is a Spark DataFrame. Give it to casecast.spark.Forecaster, which has the same verbs."
+        )
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
     if "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame):

@@ -18,6 +18,7 @@ from casecast.models.curves import (
     time_grid,
 )
 from casecast.models.likeness import Likeness
+from casecast.progress import warn
 from casecast.storage import Stored
 
 BLUR = 0.5  # the share of waits that may be quite unlike those seen so far
@@ -81,6 +82,7 @@ class Endings(Stored):
         p_closed = _by_waits(log, quiet) if closed is None else closed.astype(np.float64)
         if self.ends_with:
             p_closed[self._told(log, log.last)] = 1
+            self._doubt_told(log, p_closed)
         codes, size = log.codes(), len(self.activities)
         self.ended = np.bincount(codes[log.last], p_closed, size + 1)
         self.rate = self.ended / np.maximum(np.bincount(codes, minlength=size + 1), 1)
@@ -88,6 +90,15 @@ class Endings(Stored):
         stops = np.bincount(context[log.last], p_closed, len(keys))
         self.usual_contexts = keys[(stops >= 3) & (stops >= 3 * RARELY * visits)]
         return p_closed
+
+    def _doubt_told(self, log: EventLog, p_closed: np.ndarray) -> None:
+        others = np.bincount(log.codes()[log.last], p_closed * ~self._told(log, log.last))
+        if others.max() >= max(10, 0.25 * p_closed.sum()):
+            activity = log.activities[int(others.argmax())]
+            warn(
+                f"{others.max():,.0f} cases stopped for good at {activity!r}, and so count as stalled. "
+                f"If they are finished, add --ends-with {activity!r}."
+            )
 
     def _told(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
         return log.codes(self.ends_with)[rows] < len(self.ends_with)

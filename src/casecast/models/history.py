@@ -39,7 +39,11 @@ class History:
                 "Check --as-of, and that --case names the column that a case's events share."
             )
         closed = log.days[log.last[log.days[log.first] <= now]] <= now if all_closed else None
-        p_closed = endings.learn(seen, now - seen.days[seen.last], closed)
+        quiet = now - seen.days[seen.last]
+        if log.reading.untimed and not all_closed:  # no silence to go by: a case is open where cases rarely stop
+            endings.learn(seen, quiet, np.ones(seen.n_cases, dtype=bool))
+            closed = endings.usual(seen, seen.last)
+        p_closed = endings.learn(seen, quiet, closed)
         stalled = (p_closed >= 0.5) & ~endings.usual(seen, seen.last) & (not all_closed or bool(endings.ends_with))
         return cls(seen, seen.activities, now, p_closed, stalled, np.ones(seen.n_cases))
 

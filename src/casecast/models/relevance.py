@@ -115,7 +115,7 @@ def relevance(history: History, half_life: float | None = None) -> Relevance:
     late = room < np.quantile(duration, 0.75)
     if mature < log.n_cases / 2:
         mature = log.n_cases
-    elif late.any() and (1 - history.p_closed[late]).mean() < 0.02:
+    elif late.any() and not log.reading.untimed and (1 - history.p_closed[late]).mean() < 0.02:
         # The log holds finished cases only, so its recent ones are the quick ones.
         trusts = _unbiased(history)
         mature = max(int((MARGIN * room >= np.quantile(duration, 0.9)).sum()), (log.n_cases + 1) // 2)

@@ -52,6 +52,8 @@ def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
     log = forecaster.read(log)
     if log.reading.untimed:
         return Renewal(forecaster, False, "Kept the model: without times, the log does not show which events are new.")
+    if set(log.activities).isdisjoint(forecaster.activities):
+        return Renewal(forecaster, False, "Kept the model: the log has none of its activities.")
     moment = settle_as_of(log, as_of)
     log = log.until(moment)
     times = log.events["timestamp"]

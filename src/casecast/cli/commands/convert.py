@@ -1,11 +1,10 @@
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from casecast.cli.output import check_out
 from casecast.cli.source import LogArgument, Source
-from casecast.errors import CasecastError
 from casecast.progress import note
 
 
@@ -18,7 +17,6 @@ def convert(
     from casecast.log.write import check_log_path, write_log
 
     check_log_path(out)
-    if os.path.exists(log) and out.exists() and out.samefile(log):
-        raise CasecastError(f"{out} is the log itself, and converting may leave rows out. Write to another file.")
+    check_out(out, log)
     write_log(source.read(log), out)
     note(f"Wrote {out}.")

@@ -45,9 +45,9 @@ def encode(
     """Turn a log into a matrix of numbers, for your own models. --out FILE.npz writes it sparse."""
     from casecast.encoding import make_encoding
     from casecast.encoding.export import encoded_table, labels, write_sparse
+    from casecast.forecast.intake import screened
     from casecast.forecast.moment import settle_as_of
     from casecast.forecast.targets import event_targets, standing
-    from casecast.log.hindsight import screen_attributes
 
     features = make_encoding(encoding).by_case() if by == By.case else make_encoding(encoding)
     if definition:
@@ -60,9 +60,7 @@ def encode(
     events = source.read(log)
     moment = settle_as_of(events, as_of)
     seen = events.until(moment)
-    screening = screen_attributes(seen, use=use or (), ignore=ignore or ())
-    for attribute, reason in screening.left_out.items():
-        note(f"Left out {attribute!r}: {reason}")
+    screening = screened(seen, use or (), ignore or ())
     if not features.fit(seen.with_attributes(screening.kept)).names:
         raise CasecastError(f"The encoding {encoding!r} finds nothing to encode in this log. Choose another.")
     beside = labels(features, seen)

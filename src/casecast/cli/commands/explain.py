@@ -72,6 +72,8 @@ def explain(
     elif all_open:
         deliver(caseload.reasons(top=top), out)
     elif name is not None:
+        if caseload.closed[caseload.numbers(name)].all():
+            raise CasecastError(f"Case {name!r} has finished. To explain an earlier forecast of it, give --as-of.")
         deliver(caseload.reasons(name, top), out, lambda reasons: _show_case(caseload, name, reasons, top))
     else:
         drivers = caseload.drivers().group_by("target", maintain_order=True).head(top)

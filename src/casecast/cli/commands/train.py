@@ -5,7 +5,7 @@ from typer import Option
 
 from casecast.cli.cluster import Master, on_spark
 from casecast.cli.options import AsOf, Labels, Learning, ModelName, labelled
-from casecast.cli.output import announce_as_of, check_out
+from casecast.cli.output import announce_as_of, check_model_out
 from casecast.cli.source import LogArgument, Source
 from casecast.progress import note
 
@@ -22,7 +22,7 @@ def train(
     source: Source,
 ) -> None:
     """Learn from a log and save the model."""
-    check_out(out, log, *labels or [])
+    check_model_out(out, log, *labels or [])
     forecaster = learning.forecaster(model)
     if spark:
         with on_spark(spark, forecaster, log, source, as_of, labels=labels) as job:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from casecast.insight.drift.changes import ASPECTS, Change, Drift, Finding, reso
 from casecast.insight.drift.clock import working_clock
 from casecast.insight.drift.segments import SHORTEST, Segmenter
 from casecast.insight.drift.signals import Signal, Signals
-from casecast.log.eventlog import EventLog
+from casecast.log.read import read_log
 
 PERIODS = 40
 KEPT = 5  # findings of each aspect
@@ -18,13 +19,14 @@ CLOSEST = 60  # cases between two changes
 LOOKS = 1, 1 / 3, 1 / 9  # the ages at which cases are cut, as shares of the longest
 
 
-def detect_drift(log: EventLog, *, resource: str | None = None) -> Drift:
+def detect_drift(log: Any, *, resource: str | None = None) -> Drift:
     """When the process changed, and what changed. `resource` names the column that says who did each event.
 
     >>> from casecast import generate_log
     >>> print(detect_drift(generate_log(500)))
     No change found in 500 cases (watched: fit, dependencies, resources, cycle time).
     """
+    log = read_log(log)
     resource = resource_column(log.attributes, resource)
     absent = {"resources": resource is None, "cycle_time": log.reading.untimed}
     watched = [aspect for aspect in ASPECTS if not absent.get(aspect)]

@@ -90,7 +90,7 @@ class Boosted(Model):
         return self
 
     def _learn_features(self, log: EventLog) -> Features:
-        self.features = default_features(self.groups).fit(log)
+        self.features = default_features(self.groups, untimed=log.reading.untimed).fit(log)
         self.own = own_columns(self.features, self.activities)
         return Features(self.features, self.own, log, np.arange(len(log)))
 

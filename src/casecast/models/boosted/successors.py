@@ -17,6 +17,7 @@ from casecast.storage import Stored
 CANDIDATES = 12  # successors of an activity that compete; the end is one like any other
 BACK_OFF = 15.0  # imagined cases that draw a context's counts toward the broader context's
 SPARE = 3.0  # at most this many times the rounds, for a small log
+SURPRISE = 1e-4  # the chance that is left to any activity, by its frequency
 DOUBT = 0.004  # the trees are not asked where less chance than this is at stake
 
 
@@ -99,7 +100,7 @@ class Successors(Stored):
         np.put_along_axis(chances, candidates, 0, axis=1)
         chances *= left[:, -1:] / (chances.sum(axis=1, keepdims=True) + 1e-30)
         np.put_along_axis(chances, candidates, guess, axis=1)
-        return chances
+        return chances + SURPRISE * self.table[-1]
 
     def contributions(self, log: EventLog, rows: np.ndarray, features: Features, codes: np.ndarray) -> np.ndarray:
         """Each feature's share of the trees' correction to the log chance of the successors `codes`."""
