@@ -47,7 +47,7 @@ class Deadline:
         values = _as_durations(log.events[text])
         if not values.count() or not (values.dtype == pl.Duration or holds_times(values.drop_nulls())):
             raise CasecastError(
-                f"The column {text!r} holds no dates, nor durations such as 30d. Name one that does, or give a duration."
+                f"The column {text!r} holds no dates or durations. Name one that does, or a duration such as 30d."
             )
         dates = cls(column=text)
         if missing := dates.due(log, log.last).null_count():
