@@ -75,6 +75,13 @@ class History:
         return np.where(self.stalled, 0, self.p_closed)
 
     @cached_property
+    def finished_only(self) -> bool:
+        """Whether open cases were left out of the export, so that its recent cases are the quick ones."""
+        starts = self.log.days[self.log.first]
+        late = self.now - starts < np.quantile(self.log.days[self.log.last] - starts, 0.75)
+        return bool(late.any() and not self.log.reading.untimed and self.p_closed[late].mean() > 0.98)
+
+    @cached_property
     def codes(self) -> np.ndarray:
         return self.log.codes(self.activities)
 

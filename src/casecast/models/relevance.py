@@ -112,11 +112,9 @@ def relevance(history: History, half_life: float | None = None) -> Relevance:
     # Only a case that began this long ago had the time to run as long as most.
     mature = int((room >= np.quantile(duration, 0.9)).sum())
     trusts: tuple[np.ndarray, ...] = (np.ones(len(log)),) * 3
-    late = room < np.quantile(duration, 0.75)
     if mature < log.n_cases / 2:
         mature = log.n_cases
-    elif late.any() and not log.reading.untimed and (1 - history.p_closed[late]).mean() < 0.02:
-        # The log holds finished cases only, so its recent ones are the quick ones.
+    elif history.finished_only:
         trusts = _unbiased(history)
         mature = max(int((MARGIN * room >= np.quantile(duration, 0.9)).sum()), (log.n_cases + 1) // 2)
     lives = _half_lives(history, mature) if half_life is None else (half_life,) * 3

@@ -25,7 +25,7 @@ def mature(history: History) -> History:
     starts = log.days[log.first]
     durations = (log.days[log.last] - starts)[: log.n_cases // 2 + 1]  # the earlier cases had time to run long
     count = int((history.now - starts >= np.quantile(durations, 0.95)).sum())
-    if not log.n_cases / 2 <= count < log.n_cases or history.p_closed[count:].mean() < 0.98:
+    if not log.n_cases / 2 <= count < log.n_cases or not history.finished_only:
         return history
     if log.lengths[count:].mean() > 0.8 * log.lengths[:count].mean():
         return history

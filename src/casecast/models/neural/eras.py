@@ -13,12 +13,6 @@ PRESENT = 0.05  # the least share of a log that counts as the present
 BINS = 32  # of a number's values
 
 
-def _finished_only(history: History) -> bool:
-    """Whether far fewer cases are open at the end of the log than were midway."""
-    log, midway = history.log, np.median(history.log.days)
-    return (1 - history.p_closed).sum() < ((log.days[log.first] <= midway) & (log.days[log.last] > midway)).sum() / 4
-
-
 def eras(history: History) -> np.ndarray:
     """For each event, its place in the log's past: from 0, to 1 for the present.
 
@@ -27,14 +21,14 @@ def eras(history: History) -> np.ndarray:
     """
     log = history.log
     starts, stops = log.days[log.first], log.days[log.last]
-    days, marks = (stops[log.case_of], np.sort(stops)) if _finished_only(history) else (log.days, np.sort(log.days))
+    days, marks = (stops[log.case_of], np.sort(stops)) if history.finished_only else (log.days, np.sort(log.days))
     past = min((marks <= marks[-1] - np.quantile(stops - starts, 0.8)).sum(), len(marks) * (1 - PRESENT))
     return np.minimum(np.searchsorted(marks, days, side="right") / max(past, 1), 1)
 
 
 def eras_are_fair(history: History) -> bool:
     """Not in a log of finished cases with an attribute that gives away the date, such as a fee that rises yearly."""
-    if not _finished_only(history):
+    if not history.finished_only:
         return True
     log = history.sample(20_000).log
     features = default_features(["attributes"]).fit(log)
