@@ -5,7 +5,8 @@ from casecast import generate_log
 from casecast.models.history import History
 from casecast.models.neural.eras import eras, eras_are_fair
 
-FINISHED = generate_log(600, finished=True)
+WHOLE = generate_log(600, finished=True)
+FINISHED = WHOLE.cases(WHOLE.days[WHOLE.last] < WHOLE.days[WHOLE.first[-1]])  # an export without its open cases
 
 
 def history_of(log, **keywords):
