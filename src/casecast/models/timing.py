@@ -13,7 +13,7 @@ from casecast.models.relevance import Relevance
 from casecast.storage import Stored
 
 SHRINK = 3.0  # imagined cases, in every bin, that draw a curve toward the more general one
-BLUR = 0.05  # the share of cases that may run at quite another speed than those of the past
+BLUR = 0.02  # the share of cases that may run at quite another speed than those of the past
 IDLE_SAY = 0.75  # below 1, since a late case may be late for reasons that no branch accounts for
 
 
