@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from casecast.errors import CasecastError
-from casecast.forecast.toml import read_toml
 from casecast.log import EventLog
+from casecast.toml import read_toml
 
 SAME_WORD = 75  # per cent of letters in common, as in "approve" and "approval"
 ALIKE = 0.4  # the least share of two texts' words, weighted by rarity, that they must have in common

@@ -14,10 +14,10 @@ from casecast.errors import CasecastError, unknown
 from casecast.forecast.outlook import OPEN, Outlook
 from casecast.forecast.rules.automaton import Automaton, Choices, contradiction
 from casecast.forecast.rules.constraints import names_in, parse_rules
-from casecast.forecast.toml import read_toml
 from casecast.log import EventLog
 from casecast.progress import note, warn
 from casecast.storage import Stored
+from casecast.toml import read_toml
 
 MAX_RULES, MAX_ACTIVITIES = 1_000, 150
 DOUBTFUL = 0.1  # the share of cases that may break the rules without a warning

@@ -2,15 +2,14 @@
 
 import math
 import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from graphlib import CycleError, TopologicalSorter
-from pathlib import Path
 from typing import Any, Self
 
 from casecast.errors import CasecastError, unknown
 from casecast.storage import Stored
+from casecast.toml import read_toml
 
 EVENT, STATE = "activity", "hidden state"
 MAX_STATES, MAX_NODES, MAX_BINS = 256, 24, 100
@@ -101,12 +100,7 @@ class Structure(Stored):
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         """The structure in a TOML file, whose keys are the fields of this class."""
-        try:
-            return cls.of(tomllib.loads(Path(path).expanduser().read_text("utf-8-sig")))
-        except OSError as error:
-            raise CasecastError(f"Cannot read the structure {path}: {error.strerror}.") from error
-        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise CasecastError(f"The structure {path} is not valid TOML in UTF-8: {error}.") from error
+        return cls.of(read_toml(path))
 
     @classmethod
     def hmm(cls, states: int) -> Self:
