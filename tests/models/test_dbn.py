@@ -99,7 +99,7 @@ def test_an_attribute_that_reaches_the_activity_only_through_a_hidden_node_is_le
         ({"structure": {"within": ["a -> b"]}}, "`within` takes"),
         ({"structure": {"hiden": {}}}, "Did you mean 'hidden'"),
         ({"structure": {}, "states": 3}, "Drop those settings"),
-        ({"structure": "absent.toml"}, "Cannot read the structure"),
+        ({"structure": "absent.toml"}, "Cannot read"),
         ({"structure": "symptoms"}, "Did you mean 'symptom'"),
         ({"structure": "paper"}, "needs an attribute"),
         ({"context": 3}, "an attribute or a list"),
@@ -114,7 +114,7 @@ def test_a_wrong_setting_is_refused_with_the_reason(settings, message):
 
 def test_a_file_that_is_not_toml_is_refused(tmp_path):
     (path := tmp_path / "mine.toml").write_text("hidden: 3")
-    with pytest.raises(CasecastError, match=r"not valid TOML.*line 1"):
+    with pytest.raises(CasecastError, match=r"not TOML.*line 1"):
         Dbn(structure=path)
 
 
