@@ -58,9 +58,10 @@ class Pipeline:
         hot = pd.DataFrame(np.asarray(self.activities.transform(events[["activity"]])), index=log.index)
         hot = hot.rename(columns=str)
         parts = [getattr(step, verb)(given) for step, given in zip(self.steps, [log, hot, hot], strict=True)]
+        parts.append(events[self.numbers])
         if self.texts:
             parts.append(self.values.transform(events[self.texts].astype(str)))
-        return np.hstack([*parts, events[self.numbers]]).astype(np.float32)
+        return np.hstack(parts).astype(np.float32)
 
     def forecast(self, features: np.ndarray) -> dict[str, np.ndarray]:
         chances = self.forest.predict_proba(features)  # the first class, "", is the end

@@ -27,7 +27,8 @@ def test_predict_lists_the_riskiest_first_and_counts_them(run, files):
     rows = table(finished)
     assert rows["p_late"].is_sorted(descending=True)
     assert rows["p(occurs Send back)"].is_between(0, 1).all()
-    assert f"Past the deadline: {(rows['due_at'] < rows['as_of']).sum()}." in finished.err
+    overdue = rows.filter(pl.col("due_at") < pl.col("as_of"), status="open")
+    assert f"Open and past the deadline: {len(overdue)}." in finished.err
 
 
 def test_explain_tells_a_person_about_a_case(run, files, monkeypatch, capsys):

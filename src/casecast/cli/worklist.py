@@ -34,10 +34,10 @@ def summary(forecasts: "pl.DataFrame") -> str:
     if "broken_rule" in forecasts.columns:
         broken = f" Breaking a rule: {forecasts['broken_rule'].count():,}."
     if "p_late" in forecasts.columns:
-        listed = forecasts.filter(forecasts["status"] != "closed")
+        listed = forecasts.filter(status="open")
         overdue = listed["due_at"] < listed["as_of"]
         at_risk = ((listed["p_late"] >= 0.5) & ~overdue).sum()
-        late = f" Past the deadline: {overdue.sum():,}. Likely to miss it: {at_risk:,} more."
+        late = f" Open and past the deadline: {overdue.sum():,}. Likely to miss it: {at_risk:,} more."
     return f"{going:,} open {'case' if going == 1 else 'cases'}{quiet}.{late}{broken}"
 
 

@@ -4,6 +4,7 @@ import calendar
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 
 from casecast.durations import in_words
 from casecast.encoding.parts import Column, Dimension
@@ -156,9 +157,9 @@ class Timing(Dimension):
 
     def _wall_clock(self, log: EventLog) -> np.ndarray:
         moments = log.events["timestamp"]
-        if self.time_zone != "UTC":
-            moments = moments.dt.convert_time_zone(self.time_zone).dt.replace_time_zone(None)
-        return moments.to_physical().to_numpy()
+        if self.time_zone == "UTC":
+            return log.ticks
+        return moments.dt.convert_time_zone(self.time_zone).dt.replace_time_zone(None).cast(pl.Int64).to_numpy()
 
     def show(self, column: int, value: float) -> str:
         match self.measures[column]:

@@ -86,7 +86,7 @@ class Window(Group):
         return log.events[self.column].cast(pl.String).rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
     def spans(self, log: EventLog, rows: np.ndarray, kept: np.ndarray | None) -> Spans:
-        moments = log.events["timestamp"].to_physical().to_numpy()
+        moments = log.ticks
         clock, tick = np.unique(moments, return_inverse=True)
         keys = self._keys(log)
         filed = (np.roll(keys, 1) * (log.step > 1) if self.following else keys) * len(clock) + tick

@@ -25,7 +25,7 @@ def _paths(forecaster: "Forecaster", outlook: Outlook) -> pl.Series:
 
 def _treated_as(outlook: Outlook) -> pl.Series:
     if not outlook.novel:
-        return pl.Series("treated_as", dtype=pl.String).clear(len(outlook.rows))
+        return pl.Series("treated_as", [None] * len(outlook.rows), pl.String)
     from casecast.forecast.zero_shot import treated_as
 
     return treated_as(outlook.log, outlook.seen, outlook.rows, outlook.activities)

@@ -80,7 +80,7 @@ class Growing(Term):
 
     def truth(self, log: EventLog, ended: np.ndarray) -> np.ndarray:
         if self.measure == "duration":
-            moments = log.events["timestamp"].to_physical().to_numpy()
+            moments = log.ticks
             amount, limit = moments - moments[log.first][log.case_of], np.round(self.limit * DAY)
         else:
             counted = np.ones(len(log), int) if self.activity is None else log.codes([self.activity]) == 0

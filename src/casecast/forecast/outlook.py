@@ -26,7 +26,7 @@ def idle_days(log: EventLog, rows: np.ndarray, as_of: datetime | None) -> np.nda
     """The days from each of these events to `as_of`; none without that moment, or without timestamps."""
     if as_of is None or log.reading.untimed:
         return np.zeros(len(rows))
-    return (microseconds(as_of) - log.events["timestamp"].to_physical()[rows].to_numpy()) / DAY
+    return (microseconds(as_of) - log.ticks[rows]) / DAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +106,11 @@ class Outlook:
 
     def _next(self, rank: int) -> dict[str, pl.Series | np.ndarray]:
         suffix, count = f"_{rank + 1}" if rank else "", len(self.rows)
-        names, chances = pl.Series(dtype=pl.String).clear(count), np.zeros(count)
         if rank < self.likeliest.shape[1]:
             codes = self.likeliest[:, rank]
             names, chances = self._names[codes], self.belief.next[np.arange(count), codes].astype(np.float64)
+        else:
+            names, chances = pl.Series([None] * count, dtype=pl.String), np.zeros(count)
         return {f"next_activity{suffix}": names, f"next_probability{suffix}": chances}
 
     @cached_property
@@ -119,7 +120,7 @@ class Outlook:
     def table(self) -> pl.DataFrame:
         events = self.log.events[["case", "activity", "timestamp"]][self.rows]
         times = events["timestamp"]
-        as_of = times.to_physical().to_numpy() + np.round(self.idle * DAY).astype(np.int64)
+        as_of = self.log.ticks[self.rows] + np.round(self.idle * DAY).astype(np.int64)
 
         def date(days: np.ndarray | float) -> pl.Series:
             return pl.Series(as_of + np.round(days * DAY).astype(np.int64)).cast(times.dtype)

@@ -63,7 +63,7 @@ class EventLog:
     def first(self) -> np.ndarray:
         """The row of each case's first event."""
         case = self.events["case"]
-        return case.ne_missing(case.shift()).arg_true().to_numpy().astype(np.int64)
+        return np.flatnonzero(np.append(True, (case[1:] != case[:-1]).to_numpy())[: len(case)])
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -93,9 +93,14 @@ class EventLog:
         return followed
 
     @cached_property
+    def ticks(self) -> np.ndarray:
+        """Each event's time, in microseconds since 1970."""
+        return self.events["timestamp"].cast(pl.Int64).to_numpy()
+
+    @cached_property
     def days(self) -> np.ndarray:
         """Each event's time, in days since 1970."""
-        return self.events["timestamp"].to_physical().to_numpy() / DAY
+        return self.ticks / DAY
 
     @cached_property
     def activities(self) -> list[str]:
@@ -108,7 +113,8 @@ class EventLog:
         names = tuple(self.activities if activities is None else activities)
         if names not in self._codes:
             known = self.events["activity"].cast(pl.Enum(names), strict=False)
-            self._codes[names] = known.to_physical().cast(pl.Int32).fill_null(len(names)).to_numpy()
+            codes = known.to_physical().cast(pl.Int32)
+            self._codes[names] = (codes.fill_null(len(names)) if codes.has_nulls() else codes).to_numpy()
         return self._codes[names]
 
     @cached_property

@@ -26,14 +26,14 @@ COSTS = {
     "markov": 0.4,
     "sequence-tree": 0.4,
     "boosted": 1,
-    "pfa": 4,
-    "hmm": 4,
-    "dbn": 10,
-    "estimator": 10,
-    "neural": 10,
+    "neural": 4,
+    "pfa": 6,
+    "hmm": 6,
+    "dbn": 12,
+    "estimator": 12,
 }
 """The rough time that each model takes to fit, in units of the default model's."""
-ALLOWANCE = 12  # units for the search, where no budget is given
+ALLOWANCE = 13  # units for the search, where no budget is given
 MAX_TRIALS = 200
 VOTES = 5  # shared among the members of a blend
 ENCODINGS = ["last-n+time+data-flow", "frequency+last-n+time+data-flow", "concurrency+last-n+time"]
@@ -129,7 +129,7 @@ class Auto(Model):
         if "boosted" not in names:
             return
         study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=6 + len(names)))
-        for name in names:
+        for name in sorted(names, key=lambda name: name == "boosted"):
             study.enqueue_trial({"model": name})
         brier, error = judge.flow(default)[0] + 1e-9, judge.time(default) + 1e-9
         seen: dict[str, float] = {}

@@ -138,12 +138,12 @@ class Monitor:
             raise UnknownCase(f"There is no case {case!r}.")
         served, (log, state) = self.served(), found
         moment = microseconds(self.moment(as_of, state))
-        times = log.events["timestamp"].to_physical().to_numpy()
+        times = log.ticks
         if as_of is None:  # the sender's clock may be a little ahead
             moment = int(times[times <= believable()].max(initial=moment))
         if not (seen := int((times <= moment).sum())):
             raise UnknownCase(f"Case {case!r} had not begun by {_datetime(moment):%Y-%m-%d %H:%M} UTC.")
-        log = log.with_events(log.events[:seen])
+        log = log if seen == len(log) else log.with_events(log.events[:seen])
         due = None if deadline is None else Deadline.of(deadline, log)
         log = due.prepared(log) if due else log
         outlook = served.forecaster.outlook(log, log.last, (moment - times[seen - 1 : seen]) / DAY)

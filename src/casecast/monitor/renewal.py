@@ -69,7 +69,7 @@ def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
 def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetime) -> Renewal:
     scarce = Renewal(champion, False, "Kept the model: too few of the latest cases have gone on for a fair trial.")
     given = log.until(cut)
-    ends = log.events["timestamp"].to_physical().to_numpy()[log.last]
+    ends = log.ticks[log.last]
     recent = np.flatnonzero(ends > microseconds(cut))
     if not given.followed.any() or not len(recent):
         return scarce
