@@ -33,9 +33,10 @@ COSTS = {
     "estimator": 12,
 }
 """The rough time that each model takes to fit, in units of the default model's."""
-ALLOWANCE = 13  # units for the search, where no budget is given
+ALLOWANCE = 12.5  # units for the search, where no budget is given
 MAX_TRIALS = 200
 VOTES = 5  # shared among the members of a blend
+CLEARLY = 0.002  # of the loss
 ENCODINGS = ["last-n+time+data-flow", "frequency+last-n+time+data-flow", "concurrency+last-n+time"]
 
 
@@ -53,18 +54,20 @@ def _suggested(trial: Any, names: list[str]) -> Candidate:
         "learning_rate": {20: 0.2, 40: 0.2, 80: 0.12}[rounds],
         "leaves": trial.suggest_categorical("leaves", [8, 20, 40]),
         "random_splits": trial.suggest_categorical("random_splits", [True, False]),
-        "half_life": trial.suggest_categorical("half_life", [None, 0.04, 0.15, 100.0]),
+        "half_life": trial.suggest_categorical("half_life", [None, 0.15, 100.0]),
     }
 
 
 def _votes(count: int, loss: Callable[[np.ndarray], float]) -> np.ndarray:
     """Greedy ensemble selection (Caruana et al., 2004): each vote goes to the model that then helps most.
 
-    The first goes to the default model, which keeps a small validation set from running away with the choice.
+    The first two go to the default model, and another must beat it clearly to get one: one stretch of validation
+    cases favours some models by chance.
     """
-    votes = np.eye(count)[0]
-    for total in range(2, VOTES + 1):
-        votes[np.argmin([loss((votes + extra) / total) for extra in np.eye(count)])] += 1
+    votes = 2 * np.eye(count)[0]
+    for total in range(3, VOTES + 1):
+        losses = np.array([loss((votes + extra) / total) for extra in np.eye(count)])
+        votes[losses.argmin() if losses.min() < (1 - CLEARLY) * losses[0] else 0] += 1
     return votes / VOTES
 
 
