@@ -52,11 +52,11 @@ def test_the_planted_causes_drive_the_model(caseload):
     assert drivers.filter(target="p(occurs Reject claim)")["driver"][0] == "receipt"
 
 
-def test_a_cause_that_works_through_rework_is_a_reason_before_the_rework(caseload):
+def test_a_cause_that_works_through_rework_is_a_reason_before_the_rework():
     log = generate_log(200, seed=1, finished=True)
     log = log.with_events(log.events.filter(log.step == 1))
     missing = log.events.filter(receipt="missing")["case"]
-    reasons = caseload.forecaster.caseload(log).reasons(missing, top=4)
+    reasons = Forecaster().fit(generate_log(8000)).caseload(log).reasons(missing, top=4)
     effects = reasons.filter(REMAINING, fact="receipt is missing")["effect"]
     assert len(effects) > 0.8 * len(missing)
     assert effects.median() > 1

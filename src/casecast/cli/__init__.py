@@ -57,6 +57,7 @@ def run(arguments: list[str]) -> None:
         sys.exit(2)
     finally:
         progress.logger.removeHandler(notes)
+        progress.logger.setLevel(logging.NOTSET)
 
 
 def main() -> None:

@@ -108,5 +108,6 @@ def _summary(log: EventLog) -> str:
         taken[-1] += f" + {reading.clock!r}"
     if reading.start:
         taken.append(f"duration since {reading.start!r}")
+    size = " of ".join(f"{n:,} {word}{'s' * (n != 1)}" for n, word in ((len(log), "event"), (log.n_cases, "case")))
     times = "" if reading.untimed else f" ({', '.join(filter(None, [reading.time_format, log.time_zone]))})"
-    return f"Read {len(log):,} events of {log.n_cases:,} cases: {', '.join(taken)}{times}."
+    return f"Read {size}: {', '.join(taken)}{times}."

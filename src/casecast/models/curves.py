@@ -74,7 +74,9 @@ def blurred(edges: np.ndarray, survival: np.ndarray, share: np.ndarray | float) 
 class Curves:
     """A survival curve a row: `survival[i, j]` is the chance that row i takes more than `edges[j]` days.
 
-    >>> curves = Curves(np.array([0.0, 10.0, 20.0]), np.array([[1.0, 0.5, 0.0]]))
+    The edges run on well past the longest duration, as those of `time_grid` do.
+
+    >>> curves = Curves(np.array([0.0, 10.0, 20.0, 320.0]), np.array([[1.0, 0.5, 0.0, 0.0]]))
     >>> curves.quantiles(np.array([0.5]), idle=np.array([10.0])).item()
     5.0
     """
