@@ -1,7 +1,7 @@
 """Backtests: how well would these models have forecast this log?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -17,7 +17,7 @@ from casecast.forecast.moment import settle_as_of
 from casecast.forecast.outlook import Outlook
 from casecast.log import EventLog
 from casecast.log.read import read_log
-from casecast.models import BASELINE
+from casecast.models import BASELINE, settings_of
 from casecast.models.base import Model
 from casecast.models.endings import Endings
 from casecast.models.history import History
@@ -93,6 +93,9 @@ def evaluate(
     hindsight = screened(log, usual.use, usual.ignore, labels).hindsight
     for label, forecaster in forecasters.items():
         forecaster.conditions(log)
+        if split == "folds" and settings_of(forecaster.model).get("half_life", 0) is None:
+            # A fold has cases of every age, so the recent ones are no better a guide than the old.
+            forecaster = forecaster.fresh(model=replace(forecaster.model, half_life=1e6))
         forecasters[label] = forecaster.fresh(
             ignore=[*forecaster.ignore, *(name for name in hindsight if name not in forecaster.use)],
             rules=forecaster.rules and forecaster.rules.checked(log.activities),

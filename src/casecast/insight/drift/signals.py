@@ -79,13 +79,17 @@ class Signals:
 
     def _once(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """Which of `rows` are their case's first with their key."""
-        pairs = self.log.case_of[rows].astype(np.int64) * (keys.max(initial=0) + 1) + keys
-        return pl.Series(pairs).is_first_distinct().to_numpy()
+        cases = self.log.case_of[rows].astype(np.int64)
+        # In pieces of whole cases, since one table of all the pairs would outgrow the processor's cache.
+        pieces = np.split(cases * (keys.max(initial=0) + 1) + keys, np.searchsorted(cases, cases[50_000::50_000]))
+        return np.concatenate([pl.Series(pairs).is_first_distinct().to_numpy() for pairs in pieces])
 
     def _tally(self, rows: np.ndarray, keys: np.ndarray, most: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """For each frequent key: a row that has it, and its count in each bin, and all its rows."""
+        keys = keys.astype(np.min_scalar_type(keys.max(initial=0)))  # narrow keys sort in linear time
         order = np.argsort(keys, kind="stable")
-        _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+        counts = np.bincount(keys)
+        starts = np.cumsum(counts) - counts
         for key in np.argsort(-counts, kind="stable")[: min(most, int((counts >= FEWEST).sum()))]:
             own = rows[order[starts[key] : starts[key] + counts[key]]]
             yield int(own[0]), self._count(self.log.case_of[own]), own
