@@ -29,7 +29,7 @@ SCORES = ("accuracy", "sensitivity", "specificity")
 
 def subprocess_log(part: str) -> EventLog:
     activity = pl.col("activity")
-    kept = activity.str.ends_with("+COMPLETE") & activity.str.starts_with("" if part == "all" else f"{part}_")
+    kept = activity.str.ends_with("+complete") & activity.str.starts_with("" if part == "all" else f"{part}_")
     return EventLog.ordered(public_log("bpic2012").events.filter(kept))
 
 

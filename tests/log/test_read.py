@@ -257,3 +257,9 @@ def test_one_slip_does_not_turn_numbers_into_text(caplog):
     log = read("case,activity,timestamp,cost\n" + "".join(f"A,a,2024-01-01,{x}\n" for x in [*range(30), "tbd"]))
     assert log.events["cost"].to_list() == [*range(30), None]
     assert "'tbd'" in caplog.text
+
+
+def test_a_transition_is_one_however_it_is_capitalised():
+    rows = ["A,Review,START,2024-01-01", "A,Review,Complete,2024-01-02", "B,Review,start,2024-01-03"]
+    log = read("\n".join(["case,activity,lifecycle:transition,timestamp", *rows]))
+    assert log.activities == ["Review+start", "Review+complete"]

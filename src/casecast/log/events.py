@@ -125,8 +125,13 @@ def _activities(table: Table, reading: Reading, like: Reading) -> tuple[Table, p
         return table.filter(kept), activity.filter(kept), replace(reading, transitions=False, completions_only=True)
     named = varied if like.transitions is None else like.transitions
     if named:
-        activity = activity + ("+" + transition).fill_null("")
+        activity = with_transition(activity, transition)
     return table, activity, replace(reading, transitions=named)
+
+
+def with_transition(activity: pl.Series, transition: pl.Series) -> pl.Series:
+    """Names such as Review+start. Systems differ in how they capitalise a transition, even within one log."""
+    return activity + ("+" + transition.str.to_lowercase()).fill_null("")
 
 
 def _written(frame: pl.DataFrame, reading: Reading) -> pl.Series | None:

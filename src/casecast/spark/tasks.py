@@ -12,7 +12,7 @@ from casecast import storage
 from casecast.forecast.deadlines import Deadline
 from casecast.forecast.forecaster import Forecaster
 from casecast.log import DAY, EventLog, values
-from casecast.log.events import DURATION
+from casecast.log.events import DURATION, with_transition
 from casecast.log.moments import strays
 from casecast.log.reading import Reading
 from casecast.log.timestamps import read_times
@@ -54,7 +54,7 @@ def events_of(rows: pl.DataFrame, reading: Reading, sources: list[str], stray_da
 
     activity = values.as_text(rows[str(reading.activity)])
     if reading.transitions and reading.lifecycle:
-        activity = activity + ("+" + values.as_text(rows[reading.lifecycle])).fill_null("")
+        activity = with_transition(activity, values.as_text(rows[reading.lifecycle]))
     written = rows[str(reading.timestamp)]
     if reading.clock:
         day = written.cast(pl.String).str.replace(r"[ T]0?0:00(:00)?$", "")
