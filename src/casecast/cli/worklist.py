@@ -61,7 +61,7 @@ def show_forecasts(forecasts: "pl.DataFrame") -> None:
         cells = {
             "Case": row["case"] + ("" if row["status"] == "open" else f" ({row['status']})"),
             "Last activity": row["activity"],
-            "Likely next": f"{row['next_activity']} ({row['next_probability']:.0%})",
+            "Likely next": f"{row['next_activity']} ({min(row['next_probability'], 0.99):.0%})",
         }
         if timed and "due_at" in row:
             cells |= {"Due": day(row["due_at"]), "Finishes": day(row["finish_at"])}
