@@ -2,7 +2,7 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
 
 
@@ -21,6 +21,13 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> CasecastError:
         return CasecastError(f"There is no {kind} {name!r}. Did you mean {near[0]!r}?")
     listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
     return CasecastError(f"There is no {kind} {name!r}." + (f" Choose from: {listed}." if names else ""))
+
+
+def check_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Refuses the first of `names` that is not among the known ones."""
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from casecast import storage
-from casecast.errors import CasecastError, unknown
+from casecast.errors import CasecastError, check_known
 from casecast.forecast.chunks import in_chunks
 from casecast.forecast.columns import by_risk, forecast_columns, with_kept
 from casecast.forecast.intake import doubt_of, sampled, screened, warn_of_novelty, widened
@@ -103,8 +103,7 @@ class Forecaster(storage.Stored):
     def fit(self, log: Any, *, as_of: Moment = None, all_closed: bool = False) -> Self:
         """Learns from the events up to `as_of`. `all_closed` says that every case in the log is finished."""
         log = read_log(log)
-        for activity in set(self.ends_with) - set(log.activities):
-            raise unknown("activity", activity, log.activities)
+        check_known("activity", self.ends_with, log.activities)
         moment, endings = settle_as_of(log, as_of), Endings(self.ends_with)
         conditions = self.conditions(log)
         rules = self.rules and self.rules.checked(log.activities)
@@ -204,8 +203,7 @@ class Forecaster(storage.Stored):
         """
         log = self.read(log)
         keep = list(dict.fromkeys(listed(keep)))
-        for name in set(keep) - set(log.attributes):
-            raise unknown("attribute", name, log.attributes)
+        check_known("attribute", keep, log.attributes)
         moment = None if every_event and as_of is None else settle_as_of(log, as_of)
         log = log if moment is None else log.until(moment)
         due = None
@@ -243,8 +241,7 @@ class Forecaster(storage.Stored):
             raise CasecastError("Name at least one activity.")
         events = pl.DataFrame({"case": "asked", "activity": activities, "timestamp": self.trained_until})
         log = EventLog(events, self.reading)
-        for activity in set(activities) - set(self.activities):
-            raise unknown("activity", activity, self.activities)
+        check_known("activity", activities, self.activities)
         chances = self.outlook(log, log.last, np.zeros(1)).belief.next[0].astype(np.float64)
         table = pl.DataFrame({"next_activity": self.activities, "next_probability": chances})
         return table.sort("next_probability", descending=True, maintain_order=True).head(top)

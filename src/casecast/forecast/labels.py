@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from casecast.encoding.default import default_features
-from casecast.errors import CasecastError, unknown
+from casecast.errors import CasecastError, check_known, unknown
 from casecast.forecast.conditions import parse_condition
 from casecast.forecast.intake import screened
 from casecast.forecast.moment import settle_as_of
@@ -93,8 +93,7 @@ def propose_labels(
         raise CasecastError(f"The log itself answers {outcome!r}. Give a rule about a label, such as 'fraud = yes'.")
     for name in set(rule.columns) - set(log.attributes):
         note(f"{unknown('column', name, log.attributes)} Taking it for a label that no case has yet.")
-    for activity in {*ends_with, *rule.activities} - set(log.activities):
-        raise unknown("activity", activity, log.activities)
+    check_known("activity", [*ends_with, *rule.activities], log.activities)
     moment = settle_as_of(log, as_of)
     seen = log.until(moment)
     features = log.with_attributes(screened(seen, use, ignore, rule.columns).kept)

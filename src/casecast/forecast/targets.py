@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from casecast.encoding.samples import read_samples
-from casecast.errors import unknown
+from casecast.errors import check_known
 from casecast.forecast.moment import settle_as_of
 from casecast.log import EventLog
 from casecast.models.endings import Endings
@@ -20,8 +20,7 @@ def standing(
 ) -> tuple[EventLog, np.ndarray]:
     """The log as it stood at `as_of`, and which of its cases were finished: neither open nor stalled."""
     ends_with = [ends_with] if isinstance(ends_with, str) else ends_with
-    for activity in set(ends_with) - set(log.activities):
-        raise unknown("activity", activity, log.activities)
+    check_known("activity", ends_with, log.activities)
     moment = settle_as_of(log, as_of)
     if not (seen := log.until(moment)).followed.any():
         return seen, np.ones(seen.n_cases, dtype=bool)

@@ -127,7 +127,7 @@ class EventLog:
 
     def until(self, moment: datetime) -> Self:
         """The log as it stood at `moment`, which has a time zone."""
-        seen = self.events["timestamp"].to_physical() <= microseconds(moment)
+        seen = self.ticks <= microseconds(moment)
         return self if seen.all() else self.with_events(self.events.filter(seen))
 
     def cases(self, chosen: np.ndarray | slice) -> Self:

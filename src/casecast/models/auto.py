@@ -84,8 +84,6 @@ class Auto(Model):
 
     def fit(self, history: History, seed: int = 0) -> Self:
         judge = Judge(history, seed)
-        if not judge.earlier.log.followed.any():
-            judge.earlier = history
         with muted(), stage("Trying models") as advance:
             tried = []
             for trial in self._search(judge, seed):

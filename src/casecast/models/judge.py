@@ -14,7 +14,8 @@ class Judge:
     """Holds out the latest cases. A model learns from `earlier`, and is then asked about those."""
 
     def __init__(self, history: History, seed: int) -> None:
-        self.earlier, later = history.split(0.2)
+        earlier, later = history.split(0.2)
+        self.earlier = earlier if earlier.log.followed.any() else history
         self.log = later.log
         self.rows = rows = np.sort(np.random.default_rng(seed).permutation(len(later.log))[:MAX_ROWS])
         relevant, place = relevance(history, np.inf), len(history.log) - len(later.log) + rows

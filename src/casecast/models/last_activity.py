@@ -19,12 +19,8 @@ def event_weights(history: History, timing: Timing, weights: np.ndarray | None =
     uplift[timing.keys] = timing.uplift
     # A case that may or may not have ended must not vouch for itself: the surer endings stand in for it.
     sure = history.ends**8
-    ends = (
-        sure
-        * (np.bincount(history.codes, history.ends) / (np.bincount(history.codes, sure) + 1e-9)).clip(1, STAND_IN)[
-            history.codes
-        ]
-    )
+    stands_for = np.bincount(history.codes, history.ends) / (np.bincount(history.codes, sure) + 1e-9)
+    ends = sure * stands_for.clip(1, STAND_IN)[history.codes]
     seen = np.where(history.log.followed, uplift[history.codes * timing.size + history.next], ends)
     return (history.weights[history.log.case_of] if weights is None else weights) * seen
 

@@ -44,7 +44,7 @@ def nearness(log: EventLog, other: EventLog) -> dict[str, float]:
     }
     if log.reading.untimed or other.reading.untimed:
         return measures
-    ticks, rows = both.events["timestamp"].to_physical().to_numpy(), np.flatnonzero(both.followed)
+    ticks, rows = both.ticks, np.flatnonzero(both.followed)
     return measures | {
         "durations": _agreement(ticks[both.last] - ticks[both.first], ours[both.first]),
         "waits": _agreement(ticks[rows + 1] - ticks[rows], ours[rows]),

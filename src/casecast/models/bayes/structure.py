@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
 
-from casecast.errors import CasecastError, unknown
+from casecast.errors import CasecastError, check_known, unknown
 from casecast.storage import Stored
 from casecast.toml import read_toml
 
@@ -54,8 +54,7 @@ class Structure(Stored):
             if nodes.count(name) > 1:
                 raise CasecastError(f"The structure has two nodes named {name!r}. List each once, and not {EVENT!r}.")
         for source, target in (*self.within, *self.across):
-            for name in {source, target} - set(nodes):
-                raise unknown("node", name, nodes)
+            check_known("node", [source, target], nodes)
             if target in self.static:
                 raise CasecastError(f"No edge can lead to {target!r}, which is static. List it under `changing`.")
         if len(nodes) > MAX_NODES:
