@@ -1,5 +1,6 @@
 """Runs the examples of each page, in order, in a folder that holds claims.csv."""
 
+import pkgutil
 import re
 import shlex
 from pathlib import Path
@@ -11,23 +12,59 @@ from casecast import generate_log, write_log
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+RELEASED = {
+    f"{manual.stem}/{page.partition('.md')[0]}": page
+    for manual in sorted((ROOT / "tests" / "stored").glob("manual-*.md"))
+    for page in manual.read_text(encoding="utf-8").split("\n## ")[1:]
+}
+
+
+@pytest.fixture
+def run_examples(run, tmp_path, monkeypatch):
+    def run_all(text):
+        monkeypatch.chdir(tmp_path)
+        write_log(generate_log(400), "claims.csv")
+        names = {"__name__": "example"}
+        for language, title, body in BLOCK.findall(text):
+            if title:
+                Path(title).write_text(body, encoding="utf-8")
+            elif language == "python":
+                exec(compile(body, "example", "exec"), names)
+            elif language == "sh":
+                for line in body.replace("\\\n", " ").splitlines():
+                    if line.startswith("casecast "):
+                        finished = run(*shlex.split(line, comments=True)[1:])
+                        assert finished.code == 0, f"{line}\n{finished.err}"
+
+    return run_all
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run_and_the_links_lead_somewhere(page, run, tmp_path, monkeypatch):
+def test_the_examples_run_and_the_links_lead_somewhere(page, run_examples):
     text = page.read_text(encoding="utf-8")
     for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", text):
         assert (page.parent / link).exists(), link
-    monkeypatch.chdir(tmp_path)
-    write_log(generate_log(400), "claims.csv")
-    names = {"__name__": "example"}
-    for language, title, body in BLOCK.findall(text):
-        if title:
-            Path(title).write_text(body, encoding="utf-8")
-        elif language == "python":
-            exec(compile(body, page.name, "exec"), names)
-        elif language == "sh":
-            for line in body.replace("\\\n", " ").splitlines():
-                if line.startswith("casecast "):
-                    finished = run(*shlex.split(line, comments=True)[1:])
-                    assert finished.code == 0, f"{line}\n{finished.err}"
+    run_examples(text)
+
+
+@pytest.mark.parametrize("page", RELEASED)
+def test_the_examples_of_released_manuals_still_run(page, run_examples):
+    run_examples(RELEASED[page])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "casecast.insight.causes:causes",
+        "casecast.models.foreign:Foreign.trusted",
+        "casecast.models:make_model",
+        "casecast.report:drift_page",
+        "casecast.report:evaluation_page",
+        "casecast.report:profile_page",
+        "casecast.service.app:create_app",
+        "casecast.spark:Forecaster",
+        "casecast.spark:read_log",
+    ],
+)
+def test_what_released_manuals_name_outside_their_examples_is_still_there(name):
+    assert pkgutil.resolve_name(name)
