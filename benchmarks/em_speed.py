@@ -23,7 +23,7 @@ def race(name: str, states: int) -> dict:
     def started() -> Em:
         prefixes = observed.prefixes(log)
         em = Em(Network(Structure.hmm(states), observed, prefixes), prefixes, Smoothing())
-        em.scatter(np.random.default_rng(0))
+        em.randomise(np.random.default_rng(0))
         return em
 
     em = started()

@@ -13,11 +13,11 @@ import torch
 
 from benchmarks.common import BPIC2020, public_log, show
 from casecast import EventLog, Forecaster
-from casecast.models.history import History
 from casecast.models.neural.bilstm import BiLstm
 from casecast.models.neural.training import built, device_named, tensors
 from casecast.models.neural.windows import Windows
 from casecast.progress import muted
+from casecast.survival.history import History
 from casecast.validation import splits
 
 EPOCHS, BATCH = 8, 128

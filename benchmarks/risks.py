@@ -12,7 +12,7 @@ import polars as pl
 import casecast
 from benchmarks.common import LIVE, PEER_PYTHON, public_log, show
 from casecast import EventLog, Forecaster
-from casecast.forecast.targets import standing
+from casecast.forecast.targets import finished_cases
 from casecast.progress import muted
 from casecast.validation import splits
 from casecast.validation.scores import chance_scores, rows_of
@@ -64,7 +64,7 @@ pl.DataFrame(answers).write_parquet(sys.argv[3])
 def _live_rows(log: EventLog) -> tuple[pl.DataFrame, list[bool]]:
     """The cases not yet past the deadline at each live cut, and whether each week's finishes were in their interval."""
     took = log.days[log.last] - log.days[log.first]
-    limit, finished = float(np.quantile(took, 0.75)), standing(log)[1]
+    limit, finished = float(np.quantile(took, 0.75)), finished_cases(log)[1]
     late = (took > limit) | ~np.pad(finished, (0, log.n_cases - len(finished)))
     tables, inside = [], []
     for trial in splits.live(log):
@@ -123,7 +123,7 @@ def outcomes(names: list[str]) -> None:
     """The holdout split of the finished cases; the prefixes that go on and lack the activity."""
     found = []
     for name in names or OUTCOMES:
-        log, finished = standing(public_log(name))
+        log, finished = finished_cases(public_log(name))
         [trial] = splits.holdout(log.cases(finished))
         with tempfile.TemporaryDirectory() as folder:
             files = [Path(folder, f"{part}.parquet") for part in ("given", "asked", "answers")]

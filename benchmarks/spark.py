@@ -26,7 +26,7 @@ def main(events: int = 5_000_000, cores: int = os.cpu_count() or 1) -> None:
         log, out = Path(folder, "log.parquet"), Path(folder, "forecasts.parquet")
 
         def predict() -> None:
-            forecasts = spark.Forecaster(model).predict(parquet.read_parquet(session, [log], like=model.reading))
+            forecasts = spark.Forecaster(model).predict(parquet.read_parquet(session, [log], like=model.read_options))
             with parquet.ranked(forecasts) as rows:
                 parquet.write_parquet(rows, "UTC", out)
 

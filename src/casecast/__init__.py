@@ -7,15 +7,16 @@ from casecast.errors import CasecastError
 
 if TYPE_CHECKING:
     from casecast.evaluation.backtest import evaluate
+    from casecast.evaluation.model_checks import check_model
     from casecast.forecast.forecaster import Forecaster
     from casecast.forecast.simulation import simulate
     from casecast.insight.causes import causes
     from casecast.insight.drift import detect_drift
     from casecast.insight.profile import profile
+    from casecast.io.read import read_log
+    from casecast.io.write import write_log
     from casecast.log.eventlog import EventLog
     from casecast.log.generate import generate_log
-    from casecast.log.read import read_log
-    from casecast.log.write import write_log
     from casecast.monitor import renew
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "EventLog",
     "Forecaster",
     "causes",
+    "check_model",
     "detect_drift",
     "evaluate",
     "generate_log",
@@ -38,14 +40,15 @@ _HOMES = {
     "EventLog": "log.eventlog",
     "Forecaster": "forecast.forecaster",
     "causes": "insight.causes",
+    "check_model": "evaluation.model_checks",
     "detect_drift": "insight.drift",
     "evaluate": "evaluation.backtest",
     "generate_log": "log.generate",
     "profile": "insight.profile",
-    "read_log": "log.read",
+    "read_log": "io.read",
     "renew": "monitor",
     "simulate": "forecast.simulation",
-    "write_log": "log.write",
+    "write_log": "io.write",
 }
 
 

@@ -1,14 +1,25 @@
 """Notes and progress bars, both on standard error."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+NAMED = 4  # names that one note lists
 logger = logging.getLogger("casecast")
 _display: ContextVar[Any] = ContextVar("display", default=None)
 _muted: ContextVar[bool] = ContextVar("muted", default=False)
+
+
+def enumerated(names: Sequence[str]) -> str:
+    """The first few names, for a note.
+
+    >>> enumerated(["a", "b"]), enumerated("abcdef")
+    ("'a' and 'b'", "'a', 'b', 'c', 'd' and 2 more")
+    """
+    *some, last = [*map(repr, names[:NAMED]), f"{len(names) - NAMED:,} more"][: len(names)]
+    return f"{', '.join(some)} and {last}" if some else last
 
 
 def note(message: str) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from casecast import Forecaster, write_log
 from casecast.cli.options import Learning
-from casecast.forecast.intake import left_out_notes
+from casecast.leakage.notes import left_out_notes
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from casecast import CasecastError, Forecaster, generate_log, read_log
-from casecast.forecast import chunks, intake
 from casecast.models.last_activity import LastActivity
+from casecast.prediction import chunks
+from casecast.survival import history
 
 COLUMNS = [
     *("case", "step", "activity", "timestamp", "as_of", "status", "p_closed"),
@@ -115,7 +116,7 @@ def test_chunks_change_nothing(fitted, claims, monkeypatch):
 
 
 def test_a_large_log_is_sampled_by_whole_cases_and_later_events_have_no_say(log, monkeypatch):
-    monkeypatch.setattr(intake, "MAX_EVENTS", 2000)
+    monkeypatch.setattr(history, "MAX_TRAINING_EVENTS", 2000)
     cut = datetime(2024, 9, 1, tzinfo=UTC)
     one, other = (Forecaster().fit(events, as_of=cut) for events in (log, log.until(cut)))
     assert one.paths.counts.sum() < 400

@@ -65,14 +65,16 @@ def test_rules_forbid_nothing_lawful_and_paths_keep_them(anything, document):
         return
     assert set(forecaster.rules.names) <= set("".join(lawful))
     begun = {trace[:length] for trace in lawful for length in range(1, 5)}
-    outlook = forecaster.outlook(log, log.last, np.zeros(log.n_cases))
-    rows = forecaster.columns(outlook, paths=True)
-    for trace, chances, row in zip(TRACES, outlook.belief.next, rows.iter_rows(named=True), strict=False):
+    prediction = forecaster.predict_prefixes(log, log.last, np.zeros(log.n_cases))
+    rows = forecaster.columns(prediction, paths=True)
+    for trace, chances, row in zip(TRACES, prediction.belief.next, rows.iter_rows(named=True), strict=False):
         if trace in begun:
             assert row["broken_rule"] is None
             assert (row["p_closed"] > 1.1e-4) == keeps(document, trace)
             assert keeps(document, trace + "".join(row["path"]))
-            assert all(p > 0 for letter, p in zip(outlook.activities, chances, strict=True) if trace + letter in begun)
+            assert all(
+                p > 0 for letter, p in zip(prediction.activities, chances, strict=True) if trace + letter in begun
+            )
         elif not keeps({kind: document.get(kind, {}) for kind in ("precedence", "not_succession", "at_most")}, trace):
             assert row["broken_rule"] is not None
 

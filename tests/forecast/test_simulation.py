@@ -6,11 +6,12 @@ import polars as pl
 import pytest
 
 from casecast import CasecastError, EventLog, Forecaster, generate_log, read_log, storage, write_log
-from casecast.forecast.simulation import backdrop, compared, simulate
+from casecast.forecast.simulation import compared, simulate
 from casecast.forecast.simulation.enrichment import enriched
 from casecast.log.variants import variant_table
 from casecast.models import MODELS, make_model
-from casecast.models.history import History
+from casecast.prediction import event_sampler as event_sampler
+from casecast.survival.history import History
 from casecast.validation.nearness import nearness
 
 
@@ -132,7 +133,7 @@ def test_a_model_whose_cases_cannot_end_is_refused(log_of):
 
 
 def test_no_case_outgrows_the_limit(log_of, monkeypatch):
-    monkeypatch.setattr(backdrop, "LONGEST", 6)
+    monkeypatch.setattr(event_sampler, "LONGEST", 6)
     made = simulate(Forecaster("last-activity").fit(log_of(*["abbbbbc"] * 20), all_closed=True), 100)
     assert (made.n_cases, made.lengths.max()) == (100, 6)
 
@@ -155,7 +156,7 @@ def test_the_model_file_holds_no_value_that_singles_out_a_case(claims):
     )
     log = claims.with_events(events).cases(slice(300))
     forecaster = Forecaster("last-activity", use=["parts", "due", "urgent"]).fit(log)
-    kept = forecaster.backdrop.values
+    kept = forecaster.event_sampler.values
     assert set(kept["department"].drop_nulls()) == {"Sales", "Operations", "Research"}
     assert (kept["parts"].drop_nulls() % 1_000 == 0).all()
     assert kept["amount"].drop_nulls().equals(kept["amount"].drop_nulls().round_sig_figs(2))

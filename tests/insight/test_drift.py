@@ -10,7 +10,7 @@ from benchmarks.drifting import PATTERNS, drifting_log
 from casecast import CasecastError, EventLog, generate_log, read_log, write_log
 from casecast.insight.drift import DriftWatch, detect_drift
 from casecast.insight.drift.adwin import LONGEST, Adwin
-from casecast.log.reading import Reading
+from casecast.log.read_options import ReadOptions
 
 NUMBER = pl.col("case").str.extract(r"(\d+)").cast(int)
 
@@ -107,7 +107,7 @@ def test_tiny_and_uniform_logs_have_no_changes(log_of, traces):
 
 
 def test_a_log_without_times_has_no_cycle_time():
-    drift = detect_drift(replace(slower_payment(), reading=Reading(untimed=True)))
+    drift = detect_drift(replace(slower_payment(), read_options=ReadOptions(untimed=True)))
     assert (drift.changes, drift.watched) == ([], ["fit", "dependencies", "resources"])
 
 

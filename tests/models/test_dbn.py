@@ -9,8 +9,8 @@ from casecast.models.bayes.context import DERIVED
 from casecast.models.bayes.structure import ROLES, Structure
 from casecast.models.bayes.training import mature
 from casecast.models.dbn import Dbn
-from casecast.models.history import History
 from casecast.models.pfa import Pfa
+from casecast.survival.history import History
 
 TOML = """
 hidden = { stage = 10 }

@@ -8,7 +8,7 @@ import pytest
 from casecast import EventLog, Forecaster, evaluate, generate_log
 from casecast.insight.drift import detect_drift
 from casecast.insight.profile import profile
-from casecast.log.reading import Reading
+from casecast.log.read_options import ReadOptions
 from casecast.report import drift_page, evaluation_page, forecast_page, process_map, profile_page, worklist
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -219,7 +219,7 @@ def test_a_quick_process_is_shown_in_minutes_and_its_own_time_zone(visit, claims
 
 
 def test_a_log_without_timestamps_has_a_worklist_without_dates(visit, claims):
-    log = EventLog(claims.events, Reading(untimed=True))
+    log = EventLog(claims.events, ReadOptions(untimed=True))
     forecaster = Forecaster("markov", ends_with=["Pay claim", "Reject claim"]).fit(log)
     tab = visit(forecast_page(forecaster, log))
     assert tab.locator("#worklist thead th").all_text_contents() == ["Case", "Status", "Last activity", "Likely next"]

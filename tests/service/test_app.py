@@ -56,8 +56,13 @@ def test_replaying_event_by_event_gives_the_forecasts_of_one_batch(client, monit
     for event in records(log):
         assert client.post("/events", json=event).json() == {"stored": 1, "duplicates": 0}
         live.append(client.get(f"/cases/{event['case']}", params={"paths": True}).json())
-    batch = as_sent(forecaster.predict(log, every_event=True, paths=True))
-    assert_frame_equal(pl.DataFrame(live).drop("model").sort("case", "step"), batch.sort("case", "step"))
+    live = pl.DataFrame(live).drop("model").sort("case", "step")
+    batch = as_sent(forecaster.predict(log, every_event=True, paths=True)).sort("case", "step")
+    # After every event, the model's own chance of the end is given. At a moment, it is the status model's.
+    assert_frame_equal(live.drop("p_closed"), batch.drop("p_closed"))
+    for row in live.gather_every(10).iter_slices(1):
+        then = forecaster.predict(log, as_of=row["as_of"][0], all_cases=True, paths=True).filter(case=row["case"][0])
+        assert_frame_equal(row, as_sent(then))
 
     worklist = pl.DataFrame(client.get("/worklist").json()["cases"])
     assert_frame_equal(worklist, as_sent(forecaster.predict(log)))

@@ -41,7 +41,7 @@ SHAPES = {
 def test_rows_read_a_few_at_a_time_are_the_events_of_the_whole_log(claims, shape):
     rows = claims.events.with_columns(SHAPES[shape])
     log = read_log(rows)
-    sources = [name if name in rows.columns else log.reading.start for name in log.attributes]
-    events = pl.concat(events_of(part, log.reading, sources, []) for part in rows[:200].iter_slices(5))
+    sources = [name if name in rows.columns else log.read_options.start for name in log.attributes]
+    events = pl.concat(events_of(part, log.read_options, sources, []) for part in rows[:200].iter_slices(5))
     events.columns = log.events.columns
     assert EventLog.ordered(events).events.equals(log.events[:200])

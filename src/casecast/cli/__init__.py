@@ -10,7 +10,7 @@ import typer
 
 from casecast import progress
 from casecast.cli.flags import with_groups
-from casecast.cli.lean import LeanLightGBM
+from casecast.cli.lightgbm_import import LightGbmWithoutAdapters
 from casecast.errors import CasecastError
 
 COMMANDS = {
@@ -61,7 +61,7 @@ def run(arguments: list[str]) -> None:
 
 
 def main() -> None:
-    sys.meta_path.insert(0, LeanLightGBM)
+    sys.meta_path.insert(0, LightGbmWithoutAdapters)
     gc.set_threshold(100_000)  # imports make many objects and no garbage
     try:
         run(sys.argv[1:])

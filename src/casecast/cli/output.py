@@ -44,7 +44,7 @@ def check_model_out(out: Path, *inputs: str | Path) -> None:
 
 
 def check_table_out(out: Path | None, *inputs: str | Path) -> None:
-    from casecast.log.write import check_table_path
+    from casecast.io.write import check_table_path
 
     check_out(out, *inputs)
     if out is not None:
@@ -57,16 +57,16 @@ def open_caseload(model: Path, log: str, source: "Source", as_of: str | None, ou
 
     check_table_out(out, log, model)
     forecaster = Forecaster.load(model)
-    events = source.read(log, like=forecaster.reading)
+    events = source.read(log, like=forecaster.read_options)
     return forecaster.caseload(events, as_of=announce_as_of(events, as_of))
 
 
 def announce_as_of(log: "EventLog", as_of: str | None) -> datetime:
     """Settles the moment of the forecast, and says it."""
-    from casecast.forecast.moment import settle_as_of
+    from casecast.io.as_of import resolve_as_of
 
-    moment = settle_as_of(log, as_of)
-    if not log.reading.untimed:
+    moment = resolve_as_of(log, as_of)
+    if not log.read_options.untimed:
         age = (datetime.now(UTC) - moment).days
         origin = "" if as_of else ", the end of the log"
         old = f" That is {age:,} days ago; forecasts count from then, not from today." if age > 30 else ""
@@ -111,7 +111,7 @@ def show(table: "pl.DataFrame", limit: int | None = SHOWN) -> None:
 
 def deliver(table: "pl.DataFrame", out: Path | None, for_people: Callable[["pl.DataFrame"], None] = show) -> None:
     """Writes the table to `out`; without it, shows it on a terminal or prints CSV into a pipe."""
-    from casecast.log.write import csv_text, write_table
+    from casecast.io.write import csv_text, write_table
 
     if out is not None:
         write_table(table, out)

@@ -7,7 +7,7 @@ import typer
 
 if TYPE_CHECKING:
     from casecast.log.eventlog import EventLog
-    from casecast.log.reading import Reading
+    from casecast.log.read_options import ReadOptions
 
 LogArgument = Annotated[
     str,
@@ -49,7 +49,7 @@ class Source:
         bool, _flag("--completions-only", None, "Keep only events whose lifecycle transition is 'complete'.")
     ] = False
 
-    def read(self, log: str, like: "Reading | None" = None) -> "EventLog":
-        from casecast.log.read import read_log
+    def read(self, log: str, like: "ReadOptions | None" = None) -> "EventLog":
+        from casecast.io.read import read_log
 
         return read_log(log, like=like, **{name: value for name, value in asdict(self).items() if value is not None})

@@ -27,14 +27,20 @@ class Union(Stored):
     A vector belongs to a row of the log, and holds only what was known when that event happened.
     """
 
+    members: Sequence[Any] = ()
+    """The encodings of a union of several."""
+    names: list[str]
+    categorical: list[int]
+    """The columns that hold codes of categories."""
+
     def __init__(self, encodings: Sequence["Union"]) -> None:
-        self.members: list[Encoding] = [copy.deepcopy(member) for union in encodings for member in union.encodings]
+        self.members = [copy.deepcopy(member) for union in encodings for member in union.encodings]
         if not self.members:
             raise CasecastError("An encoding needs at least one group of features.")
 
     @property
     def encodings(self) -> list["Encoding"]:
-        return self.members
+        return list(self.members)
 
     def __add__(self, other: "Union") -> "Union":
         return Union([self, other])
@@ -61,8 +67,7 @@ class Union(Stored):
     def fit(self, log: EventLog) -> Self:
         """Learns the columns from `log`."""
         seen: Counter[str] = Counter()
-        self.names: list[str] = []
-        self.categorical: list[int] = []
+        self.names, self.categorical = [], []
         for encoding in self.encodings:
             for name in encoding.fit_parts(log):
                 if encoding.dimension.categorical and encoding.valuation.keeps_codes:
@@ -130,6 +135,11 @@ class Encoding(Union):
     >>> Encoding(Filter(), Activities(limit=2), ByCase(), Count()).fit(log).names
     ['count of Check claim', 'count of Submit claim']
     """
+
+    filter: Filter
+    dimension: Dimension
+    group: Group
+    valuation: Valuation
 
     def __init__(self, filter: Filter, dimension: Dimension, group: Group, valuation: Valuation) -> None:
         self.filter, self.dimension, self.group, self.valuation = copy.deepcopy((filter, dimension, group, valuation))

@@ -17,6 +17,9 @@ TRUTH = {"true": 1.0, "false": 0.0}
 class Attributes(Dimension):
     """The log's attributes of one kind, or those of them that are in `only`."""
 
+    only: list[str] | None
+    attributes: list[str]
+
     def __init__(self, only: Sequence[str] | None = None) -> None:
         self.only = None if only is None else list(only)
 
@@ -43,6 +46,8 @@ class Attributes(Dimension):
 
 class Numbers(Attributes):
     """One for each numeric or true/false attribute."""
+
+    boolean: list[bool]
 
     def suits(self, dtype: pl.DataType) -> bool:
         return dtype.is_numeric() or dtype in (pl.Boolean, pl.Duration)
@@ -80,6 +85,8 @@ class Codes(Attributes):
     """One for each text attribute: a code for each of its `limit` most frequent values that occur in several cases."""
 
     categorical = True
+    limit: int
+    values: list[list[str]]
 
     def __init__(self, only: Sequence[str] | None = None, limit: int = 40) -> None:
         super().__init__(only)

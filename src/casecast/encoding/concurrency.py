@@ -19,6 +19,10 @@ class Orderings(Dimension):
     change if, and only if, the two are a pair here. Past `limit`, the pairs that most often follow directly are kept.
     """
 
+    limit: int
+    activities: list[str]
+    pairs: list[list[int]]
+
     def __init__(self, limit: int = 1000) -> None:
         self.limit = limit
 

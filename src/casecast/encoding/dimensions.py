@@ -30,6 +30,9 @@ def known_column(number: int, values: np.ndarray) -> Column:
 class Activities(Dimension):
     """One for each activity, or for each of the `limit` most frequent."""
 
+    limit: int | None
+    activities: list[str]
+
     def __init__(self, limit: int | None = None) -> None:
         self.limit = limit
 
@@ -45,6 +48,7 @@ class ActivityCode(Dimension):
     """The activity, as a code from 0 for the most frequent."""
 
     categorical = True
+    activities: list[str]
 
     def fit(self, log: EventLog) -> None:
         self.names, self.activities = ["activity"], log.activities
@@ -61,6 +65,8 @@ class Patterns(Dimension):
     """A dimension for each of the `limit` most frequent patterns, where an event completes at most one."""
 
     limit: int | None
+    activities: list[str]
+    patterns: np.ndarray
 
     def keys(self, log: EventLog) -> np.ndarray:
         """For each event, a number for its pattern; 0 for none."""
@@ -85,6 +91,8 @@ class Patterns(Dimension):
 
 class Grams(Patterns):
     """One for each run of `k` activities."""
+
+    k: int
 
     def __init__(self, k: int = 2, limit: int | None = 5000) -> None:
         if not 1 <= k <= 100:
@@ -129,6 +137,8 @@ class Timing(Dimension):
     """An event's step, the case's age and the wait before it in days, and its local hour and day (Monday is 0)."""
 
     MEASURES = ("step", "age", "wait", "hour of day", "day of week")
+    measures: tuple[str, ...]
+    time_zone: str
 
     def __init__(self, measures: Sequence[str] = MEASURES) -> None:
         for measure in measures:

@@ -33,6 +33,8 @@ class Word2Vec(ActivityVectors):
     """`size` coordinates, alike for activities that have the same others within `window` events."""
 
     title = "word2vec"
+    size: int
+    window: int
 
     def __init__(self, size: int = 16, window: int = 3) -> None:
         if not (1 <= size <= VOCABULARY and 1 <= window <= 100):
@@ -65,6 +67,9 @@ class Walks(Word2Vec):
     """
 
     title = "walk"
+    p: float
+    q: float
+    seed: int
 
     def __init__(self, size: int = 16, window: int = 3, p: float = 1.0, q: float = 1.0, seed: int = 0) -> None:
         super().__init__(size, window)

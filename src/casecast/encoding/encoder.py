@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from casecast.encoding.algebra import Union, filled
 from casecast.encoding.named import make_encoding
 from casecast.encoding.samples import read_samples
-from casecast.log.hindsight import screen_attributes
+from casecast.leakage.screening import screen_attributes
 
 
 class Encoder(TransformerMixin, BaseEstimator):
@@ -40,13 +40,13 @@ class Encoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         log, _ = read_samples(X)
-        self.screening_, self.reading_ = screen_attributes(log, use=self.use, ignore=self.ignore), log.reading
+        self.screening_, self.read_options_ = screen_attributes(log, use=self.use, ignore=self.ignore), log.read_options
         self.encoding_ = make_encoding(self.encoding).fit(log.with_attributes(self.screening_.kept))
         return self
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
-        log, rows = read_samples(X, self.reading_)
+        log, rows = read_samples(X, self.read_options_)
         if len(rows) == len(log) > len(own := self.encoding_.rows(log)):
             rows = own[np.argsort(np.argsort(rows)[own])]  # an encoding by case, in the order of the last events
         sparse = self.encoding_.wide if self.sparse is None else self.sparse

@@ -8,8 +8,8 @@ import polars as pl
 from casecast.encoding.algebra import Union
 from casecast.errors import CasecastError
 from casecast.files import replacing
+from casecast.io.table import distinct_names
 from casecast.log.eventlog import EventLog
-from casecast.log.table import distinct_names
 
 MAX_CELLS = 200_000_000  # of a table
 

@@ -1,6 +1,7 @@
 """Filters: which events an encoding sees. `Filter()` itself keeps every event."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,10 @@ from casecast.log.eventlog import EventLog
 
 class Where(Filter):
     """The events whose column has one of these values (any value, if none is given), or all others if `exclude`."""
+
+    column: str
+    values: list[Any] | None
+    exclude: bool
 
     def __init__(self, column: str, values: Sequence[str | float] | None = None, exclude: bool = False) -> None:
         self.column, self.exclude = column, exclude

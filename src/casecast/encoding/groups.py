@@ -24,6 +24,9 @@ class ByPrefix(Group):
 class ByCase(Group):
     """A row for each case: all its events, or the `group` of its last event."""
 
+    group: Group | None
+    across_cases: bool
+
     def __init__(self, group: Group | None = None) -> None:
         self.group = group
         self.across_cases = group is not None and group.across_cases
@@ -43,6 +46,8 @@ class ByCase(Group):
 
 class Back(ByPrefix):
     """A row for each event: one event of its prefix, `steps` before the last."""
+
+    steps: int
 
     def __init__(self, steps: int) -> None:
         self.steps = steps
@@ -64,6 +69,10 @@ class Window(Group):
     """
 
     across_cases = True
+    days: float
+    same: str | None
+    following: bool
+    column: str | None
 
     def __init__(self, days: float, same: str | None = None, following: bool = False) -> None:
         if not 0 < days < 100_000:

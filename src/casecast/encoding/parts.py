@@ -5,15 +5,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from casecast.log.eventlog import EventLog
 from casecast.storage import Stored
-
-if TYPE_CHECKING:
-    from casecast.encoding.grouped import Grouped
 
 
 class Column(NamedTuple):
@@ -34,6 +31,16 @@ class Spans(NamedTuple):
     """The events' positions, if the groups run through them in another order than the log's."""
 
 
+class Groups(Protocol):
+    """A log after the filter and the group."""
+
+    seen: EventLog
+    events: np.ndarray
+
+    @property
+    def now(self) -> np.ndarray: ...
+
+
 @dataclass
 class Bags:
     """One dimension's values, grouped: bag `i` is `column.values[start[i]:stop[i]]`, oldest first."""
@@ -43,7 +50,7 @@ class Bags:
     stop: np.ndarray
     groups: np.ndarray | slice
     """Which of the `grouped` log's groups the bags belong to."""
-    grouped: "Grouped"
+    grouped: Groups
 
     @property
     def events(self) -> np.ndarray:

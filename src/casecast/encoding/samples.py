@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from casecast.errors import CasecastError
+from casecast.io.read import read_log
 from casecast.log.eventlog import EventLog
-from casecast.log.read import read_log
-from casecast.log.reading import Reading
+from casecast.log.read_options import ReadOptions
 from casecast.progress import muted
 
 SAMPLE = "~"  # a column that numbers the samples; its name suggests no role to the reader
@@ -19,7 +19,7 @@ def case_table(log: Any) -> pl.DataFrame:
     return read_log(log).events.group_by("case", maintain_order=True).agg(pl.all())
 
 
-def read_samples(table: Any, like: Reading | None = None) -> tuple[EventLog, np.ndarray]:
+def read_samples(table: Any, like: ReadOptions | None = None) -> tuple[EventLog, np.ndarray]:
     """The log in a table of events or a `case_table`, and the row of each sample's event, or of its case's last."""
     if isinstance(table, pl.DataFrame):
         numbered = table.with_columns(pl.int_range(pl.len()).alias(SAMPLE))

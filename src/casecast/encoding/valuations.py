@@ -47,6 +47,7 @@ class TfIdf(Share):
     """The share of the group's events that have a value, times 1 + ln((1 + cases) / (1 + cases that have one))."""
 
     title = "TF-IDF of {}"
+    rarity: np.ndarray
 
     def fit(self, log: EventLog, dimension: Dimension) -> None:
         cases = np.zeros(len(dimension.names))

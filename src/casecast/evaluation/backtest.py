@@ -10,22 +10,22 @@ import polars as pl
 
 from casecast.errors import CasecastError, unknown
 from casecast.evaluation import risks
-from casecast.forecast.deadlines import Deadline
 from casecast.forecast.forecaster import Forecaster, Moment
-from casecast.forecast.intake import screened
-from casecast.forecast.moment import settle_as_of
-from casecast.forecast.outlook import Outlook
+from casecast.io.as_of import resolve_as_of
+from casecast.io.read import read_log
+from casecast.leakage.notes import screened
 from casecast.log import EventLog
-from casecast.log.read import read_log
 from casecast.models import BASELINE, settings_of
 from casecast.models.base import Model
-from casecast.models.endings import Endings
-from casecast.models.history import History
+from casecast.prediction.deadlines import Deadline
+from casecast.prediction.prediction import Prediction
 from casecast.progress import muted, note, stage
+from casecast.survival.history import History
 from casecast.validation import splits
 from casecast.validation.scores import marked, measures, scores, with_truth
 
 SPLITS = ("live", "holdout", "folds")
+QUESTION = ("ends_with", "outcomes", "seed")
 Contender = str | Model | Forecaster
 
 
@@ -68,7 +68,17 @@ def evaluate(
     deadline: str | timedelta | None = None,
     **settings: Any,
 ) -> Evaluation:
-    """Backtests the models, and the baseline beside them. `settings` are those of `Forecaster`.
+    """Backtests the models, and the baseline beside them.
+
+    Args:
+        log: Anything that `read_log` reads.
+        models: Names, models or forecasters; a mapping gives them labels.
+        split: "live", "holdout" or "folds", as in docs/evaluating.md.
+        as_of: Later events are not used at all.
+        all_closed: Every case in the log is finished.
+        paths: Scores the remaining paths too.
+        deadline: Scores `p_late` for this deadline too.
+        settings: Those of `Forecaster`, for every model.
 
     >>> import casecast
     >>> casecast.evaluate(casecast.generate_log(300)).scores["model"].to_list()
@@ -78,41 +88,33 @@ def evaluate(
         raise unknown("split", split, SPLITS)
     forecasters = _labelled(models, settings)
     log = read_log(log)
-    if log.reading.untimed and split == "live":
+    if log.read_options.untimed and split == "live":
         note("A log without timestamps cannot be cut in time: using the holdout split.")
         split = "holdout"
-    endings = Endings(forecasters[BASELINE].ends_with)
-    history = History.of(log, settle_as_of(log, as_of), all_closed=all_closed, endings=endings)
-    note(str(endings))
-    log, finished = history.log, history.finished >= 0.5
+    moment, first = resolve_as_of(log, as_of), next(iter(forecasters.values()))
+    histories = {
+        ends_with: History.of(log, moment, all_closed=all_closed, ends_with=ends_with)
+        for ends_with in dict.fromkeys(tuple(forecaster.ends_with) for forecaster in forecasters.values())
+    }
+    for history in histories.values():
+        note(str(history.status_model))
+    log = history.log
     due = None if deadline is None else Deadline.of(deadline, log)
     log = log if due is None else due.prepared(log)
     # Some hindsight shows only in the whole log. A forecast would leave it out, so the trials must too.
-    usual = forecasters[BASELINE]
-    labels = [column for condition in usual.conditions(log) for column in condition.columns]
-    hindsight = screened(log, usual.use, usual.ignore, labels).hindsight
-    for label, forecaster in forecasters.items():
-        forecaster.conditions(log)
-        if split == "folds" and settings_of(forecaster.model).get("half_life", 0) is None:
-            # A fold has cases of every age, so the recent ones are no better a guide than the old.
-            forecaster = forecaster.fresh(model=replace(forecaster.model, half_life=1e6))
-        forecasters[label] = forecaster.fresh(
-            ignore=[*forecaster.ignore, *(name for name in hindsight if name not in forecaster.use)],
-            rules=forecaster.rules and forecaster.rules.checked(log.activities),
-        )
-    if split == "live":
-        trials = splits.live(log)
-    else:
-        whole = log.cases(finished)
-        trials = splits.holdout(whole) if split == "holdout" else splits.folds(whole, forecasters[BASELINE].seed)
+    labels = [column for condition in first.conditions(log) for column in condition.columns]
+    hindsight = screened(log, first.use, first.ignore, labels).hindsight
+    forecasters = {label: _for_trials(each, log, split, hindsight) for label, each in forecasters.items()}
+    trials = {ends_with: _trials(split, log, each.is_finished, first.seed) for ends_with, each in histories.items()}
 
     tables, rows = [], []
-    with stage("Backtesting", len(forecasters) * len(trials)) as advance:
+    with stage("Backtesting", len(forecasters) * len(trials[tuple(first.ends_with)])) as advance:
         for label, forecaster in forecasters.items():
-            for number, trial in enumerate(trials, 1):
+            history = histories[tuple(forecaster.ends_with)]
+            for number, trial in enumerate(trials[tuple(forecaster.ends_with)], 1):
                 with muted():
                     fitted = _fitted(forecaster, trial)
-                    table = forecast_trial(fitted, trial, log, finished, paths=paths, deadline=due)
+                    table = forecast_trial(fitted, trial, log, history.is_finished, paths=paths, deadline=due)
                 table = risks.with_truth(table, fitted, log, history, whole_cases=trial.cut is None)
                 tables.append(table.select(pl.lit(label).alias("model"), pl.lit(number).alias("trial"), pl.all()))
                 rows.append({"model": label} | scores(table) | risks.scores(table))
@@ -127,6 +129,24 @@ def evaluate(
     return Evaluation(split, means if split == "live" else means.drop("open_f1"), pl.concat(tables, how="diagonal"))
 
 
+def _trials(split: str, log: EventLog, finished: np.ndarray, seed: int) -> list[splits.Trial]:
+    if split == "live":
+        return splits.live(log)
+    return splits.holdout(log.cases(finished)) if split == "holdout" else splits.folds(log.cases(finished), seed)
+
+
+def _for_trials(forecaster: Forecaster, log: EventLog, split: str, hindsight: list[str]) -> Forecaster:
+    """The forecaster, checked against the whole log and set up to learn from parts of it."""
+    forecaster.conditions(log)
+    if split == "folds" and settings_of(forecaster.model).get("half_life", 0) is None:
+        # A fold has cases of every age, so the recent ones are no better a guide than the old.
+        forecaster = forecaster.fresh(model=replace(forecaster.model, half_life=1e6))
+    return forecaster.fresh(
+        ignore=[*forecaster.ignore, *(name for name in hindsight if name not in forecaster.use)],
+        rules=forecaster.rules and forecaster.rules.checked(log.activities),
+    )
+
+
 def _fitted(forecaster: Forecaster, trial: splits.Trial) -> Forecaster:
     moment = trial.cut or trial.given.events["timestamp"].sort()[-1]
     try:
@@ -139,7 +159,7 @@ def _labelled(
     models: Contender | Sequence[Contender] | Mapping[str, Contender], settings: dict[str, Any]
 ) -> dict[str, Forecaster]:
     def built(model: Contender) -> Forecaster:
-        return model if isinstance(model, Forecaster) else Forecaster(model, **settings)
+        return model.fresh(**settings) if isinstance(model, Forecaster) else Forecaster(model, **settings)
 
     if isinstance(models, Mapping):
         forecasters = {label: built(model) for label, model in models.items()}
@@ -148,7 +168,9 @@ def _labelled(
         for forecaster in map(built, [models] if isinstance(models, Contender) else models):
             name = forecaster.model.name
             forecasters[f"{name} ({len(forecasters) + 1})" if name in forecasters else name] = forecaster
-    baseline = forecasters.pop(BASELINE, None) or built(BASELINE)
+    # The baseline answers the same question as the first model.
+    question = {name: getattr(each, name) for each in [*forecasters.values()][:1] for name in QUESTION}
+    baseline = forecasters.pop(BASELINE, None) or Forecaster(BASELINE, **question | settings)
     return forecasters | {BASELINE: baseline}
 
 
@@ -169,12 +191,12 @@ def forecast_trial(
     unseen = len(forecaster.activities)
     following = asked.join(nexts, on=["case", "step"], how="left", maintain_order="left")["code"].fill_null(unseen)
 
-    def table(outlook: Outlook) -> pl.DataFrame:
-        codes = following.to_numpy()[outlook.offset + outlook.rows]
-        chance = outlook.belief.next[np.arange(len(codes)), np.minimum(codes, unseen - 1)] * (codes < unseen)
-        return forecaster.columns(outlook, paths=paths, deadline=deadline).with_columns(
+    def table(prediction: Prediction) -> pl.DataFrame:
+        codes = following.to_numpy()[prediction.offset + prediction.rows]
+        chance = prediction.belief.next[np.arange(len(codes)), np.minimum(codes, unseen - 1)] * (codes < unseen)
+        return forecaster.columns(prediction, paths=paths, deadline=deadline).with_columns(
             true_probability=pl.Series(chance, dtype=pl.Float64)
         )
 
-    rows = pl.concat(forecaster.over(trial.asked, trial.cut, table))
+    rows = pl.concat(forecaster.map_predictions(trial.asked, trial.cut, table))
     return marked(with_truth(rows, log, finished), end_is_class=trial.cut is None)

@@ -5,9 +5,9 @@ import polars as pl
 
 from casecast.errors import CasecastError
 from casecast.forecast.forecaster import Forecaster
-from casecast.forecast.outcomes import decision_days
 from casecast.log import DAY, EventLog
-from casecast.models.history import History
+from casecast.prediction.outcomes import decision_days
+from casecast.survival.history import History
 from casecast.validation.scores import banded, chance_scores, rows_of
 
 ALARM = 0.5  # the chance at which a forecast counts as a warning
@@ -22,7 +22,7 @@ def with_truth(
     """
     if "p_late" not in forecasts.columns and not forecaster.classifiers:
         return forecasts
-    rows, finished = rows_of(forecasts, log), history.finished >= 0.5
+    rows, finished = rows_of(forecasts, log), history.is_finished
     case = log.case_of[rows]
     counted = log.followed[rows] | ~finished[case]
     if not whole_cases:

@@ -1,0 +1,1 @@
+"""The objects whose verbs users call: `Forecaster` and `Caseload`."""

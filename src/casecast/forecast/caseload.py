@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from casecast.errors import unknown
-from casecast.forecast import reasons, similar, surprise, workload
-from casecast.forecast.effects import Effects
-from casecast.forecast.outlook import CLOSED, Outlook, idle_days
+from casecast.explain import reasons, similar, unusual
+from casecast.explain.effects import Effects
 from casecast.log import EventLog
-
-if TYPE_CHECKING:
-    from casecast.forecast.forecaster import Forecaster
+from casecast.log.eventlog import idle_days
+from casecast.planning import workload
+from casecast.prediction.prediction import Prediction
+from casecast.prediction.predictor import Predictor
+from casecast.survival.status import CLOSED
 
 Cases = str | Sequence[str] | None
 
@@ -30,17 +30,17 @@ class Caseload:
     4
     """
 
-    def __init__(self, forecaster: "Forecaster", log: EventLog, as_of: datetime) -> None:
+    def __init__(self, forecaster: Predictor, log: EventLog, as_of: datetime) -> None:
         self.forecaster, self.log, self.as_of = forecaster, log.until(as_of), as_of
         self._effects = Effects(forecaster, self.log)
 
     @cached_property
-    def _standing(self) -> tuple[np.ndarray, list[Outlook]]:
-        def work(outlook: Outlook) -> tuple[np.ndarray, Outlook]:
-            return outlook.status == CLOSED, outlook.only(outlook.status != CLOSED)
+    def _standing(self) -> tuple[np.ndarray, list[Prediction]]:
+        def work(prediction: Prediction) -> tuple[np.ndarray, Prediction]:
+            return prediction.status == CLOSED, prediction.only(prediction.status != CLOSED)
 
-        closed, outlooks = zip(*self.forecaster.over(self.log, self.as_of, work), strict=True)
-        return np.concatenate(closed), list(outlooks)
+        closed, predictions = zip(*self.forecaster.map_predictions(self.log, self.as_of, work), strict=True)
+        return np.concatenate(closed), list(predictions)
 
     @property
     def closed(self) -> np.ndarray:
@@ -59,13 +59,21 @@ class Caseload:
 
     def remaining(self) -> pl.DataFrame:
         """For each open or stalled `case`, its `remaining_days` at 25 equally likely levels: 2%, 6%, ... 98%."""
-        outlooks = self._standing[1]
+        predictions = self._standing[1]
         return pl.DataFrame(
             {
                 "case": self.log.events["case"][self.log.first[~self.closed]],
-                "remaining_days": np.vstack([outlook.remaining for outlook in outlooks]),
+                "remaining_days": np.vstack([prediction.remaining for prediction in predictions]),
             }
         )
+
+    def forecasts(self, cases: Cases = None) -> pl.DataFrame:
+        """The forecast columns of these cases."""
+        numbers, log = self.numbers(cases), self.log
+        if not self.forecaster.model.across_cases and len(numbers):
+            log, numbers = log.cases(numbers), np.arange(len(numbers))
+        rows = log.last[numbers]
+        return self.forecaster.columns(self.forecaster.predict_prefixes(log, rows, idle_days(log, rows, self.as_of)))
 
     def workload(self, per: str = "week", periods: int = 8) -> workload.Workload:
         """How many open cases finish in each coming hour, day, week or month, and which activities come next."""
@@ -88,4 +96,4 @@ class Caseload:
 
     def unusual(self, top: int | None = 20) -> pl.DataFrame:
         """The cases with the most `surprise`, open or not, each with the `step` that caused it and the `reason`."""
-        return surprise.unusual(self.forecaster, self.log, self.as_of, top)
+        return unusual.unusual(self.forecaster, self.log, self.as_of, top)

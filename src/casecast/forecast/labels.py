@@ -9,20 +9,19 @@ import polars as pl
 
 from casecast.encoding.default import default_features
 from casecast.errors import CasecastError, check_known, unknown
-from casecast.forecast.conditions import parse_condition
-from casecast.forecast.intake import screened
-from casecast.forecast.moment import settle_as_of
-from casecast.forecast.outcomes import Outcome
-from casecast.forecast.similar import comparable
+from casecast.explain.similar import comparable
+from casecast.io.as_of import resolve_as_of
+from casecast.io.read import read_log
+from casecast.io.sources import open_table
+from casecast.io.values import as_text
+from casecast.leakage.notes import screened
 from casecast.log import EventLog
 from casecast.log.eventlog import CORE
-from casecast.log.read import read_log
-from casecast.log.reading import Reading
-from casecast.log.sources import open_table
-from casecast.log.values import as_text
-from casecast.models.endings import Endings
-from casecast.models.history import History
+from casecast.log.read_options import ReadOptions
+from casecast.prediction.conditions import parse_condition
+from casecast.prediction.outcomes import Outcome
 from casecast.progress import muted, note, warn
+from casecast.survival.history import History
 
 POOL = 20_000  # unlabelled cases to choose among, and labelled ones to keep away from
 FEWEST = 3  # labels of each answer before the classifier has a say
@@ -47,7 +46,7 @@ def _spread(points: np.ndarray, taken: np.ndarray, appeal: np.ndarray, count: in
 
 def with_labels(log: EventLog, source: Any, outcomes: str | Sequence[str]) -> EventLog:
     """The log with the outcomes' labels from a file or frame with a row for each `case`. They replace the log's own."""
-    table = open_table(source, Reading(), Reading(), None).frame
+    table = open_table(source, ReadOptions(), ReadOptions(), None).frame
     rules = map(parse_condition, [outcomes] if isinstance(outcomes, str) else outcomes)
     wanted = {column for rule in rules for column in rule.columns}.difference(CORE)
     if "case" not in table.columns or not (names := [name for name in table.columns if name in wanted]):
@@ -93,12 +92,12 @@ def propose_labels(
         raise CasecastError(f"The log itself answers {outcome!r}. Give a rule about a label, such as 'fraud = yes'.")
     for name in set(rule.columns) - set(log.attributes):
         note(f"{unknown('column', name, log.attributes)} Taking it for a label that no case has yet.")
-    check_known("activity", [*ends_with, *rule.activities], log.activities)
-    moment = settle_as_of(log, as_of)
+    check_known("activity", rule.activities, log.activities)
+    moment = resolve_as_of(log, as_of)
     seen = log.until(moment)
     features = log.with_attributes(screened(seen, use, ignore, rule.columns).kept)
-    history = History.of(features, moment, all_closed=all_closed, endings=Endings(ends_with))
-    log, truth, finished = history.log, rule.truth(seen), history.finished >= 0.5
+    history = History.of(features, moment, all_closed=all_closed, ends_with=ends_with)
+    log, truth, finished = history.log, rule.truth(seen), history.is_finished
     random = np.random.default_rng(seed)
     pool, labelled = (
         random.permutation(np.flatnonzero(finished & part))[:POOL] for part in (np.isnan(truth), truth >= 0)

@@ -6,9 +6,10 @@ import polars as pl
 
 from casecast.errors import CasecastError
 from casecast.forecast.forecaster import Forecaster, Moment
-from casecast.forecast.moment import settle_as_of
-from casecast.forecast.outlook import CLOSED, Outlook
+from casecast.io.as_of import resolve_as_of
 from casecast.models.bayes.model import NetworkModel
+from casecast.prediction.prediction import Prediction
+from casecast.survival.status import CLOSED
 
 
 def network_model(forecaster: Forecaster) -> NetworkModel:
@@ -26,10 +27,10 @@ def current_states(forecaster: Forecaster, log: Any, *, as_of: Moment = None) ->
     ['case', 'state', 'probability', 'usual_next']
     """
     model, log = network_model(forecaster), forecaster.read(log)
-    moment = settle_as_of(log, as_of)
+    moment = resolve_as_of(log, as_of)
 
-    def states(outlook: Outlook) -> pl.DataFrame:
-        return model.state_chances(outlook.seen, outlook.rows[outlook.status != CLOSED])
+    def states(prediction: Prediction) -> pl.DataFrame:
+        return model.state_chances(prediction.seen, prediction.rows[prediction.status != CLOSED])
 
     usual = (
         model.automaton.edges.drop_nulls("activity")
@@ -38,5 +39,5 @@ def current_states(forecaster: Forecaster, log: Any, *, as_of: Moment = None) ->
         .group_by(state="source")
         .agg(usual_next=pl.col("activity").get(pl.col("uses").arg_max()))
     )
-    rows = pl.concat(forecaster.over(log.until(moment), moment, states))
+    rows = pl.concat(forecaster.map_predictions(log.until(moment), moment, states))
     return rows.join(usual, on="state", how="left", maintain_order="left")

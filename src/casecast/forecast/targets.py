@@ -9,23 +9,22 @@ import polars as pl
 
 from casecast.encoding.samples import read_samples
 from casecast.errors import check_known
-from casecast.forecast.moment import settle_as_of
+from casecast.io.as_of import resolve_as_of
 from casecast.log import EventLog
-from casecast.models.endings import Endings
-from casecast.models.history import History
+from casecast.survival.history import History
 
 
-def standing(
+def finished_cases(
     log: EventLog, as_of: str | date | datetime | None = None, ends_with: Sequence[str] = (), all_closed: bool = False
 ) -> tuple[EventLog, np.ndarray]:
     """The log as it stood at `as_of`, and which of its cases were finished: neither open nor stalled."""
     ends_with = [ends_with] if isinstance(ends_with, str) else ends_with
-    check_known("activity", ends_with, log.activities)
-    moment = settle_as_of(log, as_of)
+    moment = resolve_as_of(log, as_of)
     if not (seen := log.until(moment)).followed.any():
+        check_known("activity", ends_with, log.activities)
         return seen, np.ones(seen.n_cases, dtype=bool)
-    history = History.of(log, moment, all_closed=all_closed, endings=Endings(ends_with))
-    return history.log, history.finished >= 0.5
+    history = History.of(log, moment, all_closed=all_closed, ends_with=ends_with)
+    return history.log, history.is_finished
 
 
 def targets(table: Any, *, ends_with: Sequence[str] = (), all_closed: bool = False) -> pl.DataFrame:
@@ -38,7 +37,7 @@ def targets(table: Any, *, ends_with: Sequence[str] = (), all_closed: bool = Fal
     'Check claim'
     """
     log, rows = read_samples(table)
-    _, finished = standing(log, log.events["timestamp"].max(), ends_with, all_closed)  # type: ignore[arg-type]
+    _, finished = finished_cases(log, log.events["timestamp"].max(), ends_with, all_closed)  # type: ignore[arg-type]
     return event_targets(log, finished)[rows]
 
 

@@ -25,13 +25,14 @@ from casecast.encoding import (
 )
 from casecast.encoding.parts import number_in_words
 from casecast.errors import CasecastError
-from casecast.forecast.conditions import Condition, parse_condition
-from casecast.forecast.intake import screened
-from casecast.forecast.targets import standing
+from casecast.forecast.targets import finished_cases
+from casecast.io.read import read_log
+from casecast.leakage.notes import screened
 from casecast.log import EventLog
-from casecast.log.read import read_log
 from casecast.log.variants import variant_weights
+from casecast.prediction.conditions import Condition, parse_condition
 from casecast.progress import note
+from casecast.validation.splits import random_holdout
 
 HELD_OUT, FEWEST, MOST_CASES, MOST_CELLS = 0.3, 5, 200_000, 50_000_000
 MAX_DEPTH = 8
@@ -100,7 +101,7 @@ def causes(
         raise CasecastError(f"A readable tree has a depth from 1 to {MAX_DEPTH}, not {depth}.")
     condition, log = parse_condition(outcome), read_log(log)
     condition.check(log)
-    log, finished = standing(log, as_of, ends_with, all_closed)
+    log, finished = finished_cases(log, as_of, ends_with, all_closed)
     screening = screened(log, use, ignore, list(condition.columns))
     truth = condition.truth(log)
     usable = finished & ~np.isnan(truth)
@@ -119,9 +120,7 @@ def causes(
     log = log.cases(usable).with_attributes(screening.kept)
     weights = variant_weights(log) if balance_variants else np.ones(log.n_cases)
     random = np.random.default_rng(seed)
-    held = np.zeros(len(truth), dtype=bool)
-    for alike in np.flatnonzero(truth), np.flatnonzero(~truth):
-        held[random.permutation(alike)[: round(HELD_OUT * len(alike))]] = True
+    held = random_holdout(len(truth), HELD_OUT, seed, strata=truth)
 
     encoding, facts = _facts(log, condition)
     most = min(MOST_CASES, MOST_CELLS // facts.shape[1])

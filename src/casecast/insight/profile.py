@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from casecast.durations import in_words
-from casecast.forecast.targets import standing
+from casecast.forecast.targets import finished_cases
 from casecast.insight.clusters import Clusters, cluster_cases
 from casecast.insight.distributions import Distribution, fit_distributions
 from casecast.insight.quality import attribute_table, quality_findings
+from casecast.io.read import read_log
+from casecast.leakage.screening import screen_attributes
 from casecast.log import EventLog
-from casecast.log.hindsight import screen_attributes
-from casecast.log.read import read_log
 from casecast.log.relations import Relations
 from casecast.log.variants import variant_table
 from casecast.progress import stage
@@ -96,14 +96,14 @@ def profile(
     >>> profile(generate_log(200)).parallel_sets
     [['Check budget', 'Check policy']]
     """
-    log, finished = standing(read_log(log), as_of, ends_with, all_closed)
+    log, finished = finished_cases(read_log(log), as_of, ends_with, all_closed)
     with stage("Profiling"):
         variants, relations, screening = variant_table(log), Relations(log), screen_attributes(log)
         activities = relations.activities
         if finished.any() and not finished.all():  # an open case has not skipped what it has yet to reach
             skipped = Relations(log.cases(finished)).activities.select("activity", "optionality")
             activities = activities.drop("optionality").join(skipped, on="activity", how="left", maintain_order="left")
-        timed = not log.reading.untimed
+        timed = not log.read_options.untimed
         days = (log.days[log.last] - log.days[log.first])[finished & timed]
         samples = {
             "case durations": days,

@@ -5,8 +5,8 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from casecast.leakage.screening import Screening
 from casecast.log.eventlog import EventLog
-from casecast.log.hindsight import Screening
 
 RARE = 5  # events
 
@@ -39,7 +39,9 @@ def quality_findings(log: EventLog, screening: Screening) -> list[str]:
         )
     if repeats := int((codes[tied] == codes[tied + 1]).sum()):
         found.append(f"{repeats:,} events repeat the one before in both activity and time: they may be recorded twice.")
-    if not log.reading.untimed and log.events["timestamp"].dt.time().n_unique() <= 2 < len(log):  # summer and winter
+    if not log.read_options.untimed and log.events["timestamp"].dt.time().n_unique() <= 2 < len(
+        log
+    ):  # summer and winter
         found.append("Timestamps have no time of day, so waits under a day cannot be seen.")
     if single := int((log.lengths == 1).sum()):
         found.append(f"{single:,} cases ({single / log.n_cases:.1%}) have a single event.")

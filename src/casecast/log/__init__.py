@@ -1,4 +1,4 @@
-"""Event logs: the table, its readers and writers, and what can be said of it without a model."""
+"""The event log, and what can be said of it without a model."""
 
 from casecast.log.eventlog import CORE, DAY, EventLog
 

@@ -9,10 +9,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from casecast.log.reading import Reading
+from casecast.log.read_options import ReadOptions
 
 CORE = ("case", "activity", "timestamp")
-DAY = 86_400_000_000  # microseconds
+SECOND = 1_000_000  # this and the longer units are in ticks, which are microseconds
+HOUR, DAY, WEEK = 3_600 * SECOND, 86_400 * SECOND, 604_800 * SECOND
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,11 +25,11 @@ class EventLog:
 
     A case's events are adjacent and in time order, ties in file order. Cases are in order of their start.
     """
-    reading: Reading = field(default_factory=Reading)
+    read_options: ReadOptions = field(default_factory=ReadOptions)
     """How the source was read, so that a model can read the next export in the same way."""
 
     @classmethod
-    def ordered(cls, events: pl.DataFrame, reading: Reading | None = None) -> Self:
+    def ordered(cls, events: pl.DataFrame, read_options: ReadOptions | None = None) -> Self:
         """The log of a table that has the right columns and types, in any row order."""
         order = (
             events.lazy()
@@ -39,7 +40,7 @@ class EventLog:
             .select(pl.col("row").sort_by(pl.col("rank").first().over("case"), maintain_order=True))
             .collect()
         )
-        return cls(events[order["row"]], reading or Reading())
+        return cls(events[order["row"]], read_options or ReadOptions())
 
     def __len__(self) -> int:
         return self.events.height
@@ -136,7 +137,7 @@ class EventLog:
             return self.with_events(self.events[int(first[0]) : int(self.last[chosen][-1]) + 1])
         kept = np.zeros(self.n_cases, dtype=bool)
         kept[chosen] = True
-        return self.with_events(self.events.filter(kept[self.case_of]))
+        return self if kept.all() else self.with_events(self.events.filter(kept[self.case_of]))
 
     def with_attributes(self, names: Sequence[str]) -> Self:
         """The log with exactly these attributes; one that it lacks is empty."""
@@ -149,3 +150,10 @@ class EventLog:
 def microseconds(moment: datetime) -> int:
     """Microseconds since 1970."""
     return round(moment.timestamp() * 1_000_000)
+
+
+def idle_days(log: EventLog, rows: np.ndarray, as_of: datetime) -> np.ndarray:
+    """The days from each of these events to `as_of`; none in a log without timestamps."""
+    if log.read_options.untimed:
+        return np.zeros(len(rows))
+    return (microseconds(as_of) - log.ticks[rows]) / DAY

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
 
 MODELS = {
     "boosted": "boosted.model:Boosted",
-    "auto": "auto:Auto",
+    "auto": "auto.model:Auto",
     "last-activity": "last_activity:LastActivity",
-    "markov": "markov:Markov",
-    "sequence-tree": "sequence_tree:SequenceTree",
-    "knn": "knn:Knn",
-    "markov-knn": "markov_knn:MarkovKnn",
+    "markov": "classical.markov:Markov",
+    "sequence-tree": "classical.sequence_tree:SequenceTree",
+    "knn": "classical.knn:Knn",
+    "markov-knn": "classical.markov_knn:MarkovKnn",
     "hmm": "hmm:Hmm",
     "pfa": "pfa:Pfa",
     "dbn": "dbn:Dbn",

@@ -14,8 +14,9 @@ from casecast.models.bayes.model import NetworkModel
 from casecast.models.bayes.search import Candidate, Search, memory_counts, state_counts
 from casecast.models.bayes.structure import ROLES, Structure
 from casecast.models.bayes.table import Smoothing
-from casecast.models.history import History
 from casecast.progress import note, stage
+from casecast.storage import fitted
+from casecast.survival.history import History
 
 
 @dataclass
@@ -33,6 +34,8 @@ class Dbn(NetworkModel):
     """A `Structure` or its fields, a TOML file of them, or the role that `context` has in a PFA. Default: searched."""
     context: Sequence[str] = ()
     """The attributes that take that role, or that the search may choose from. Default for the search: all."""
+    ranking: pl.DataFrame | None = fitted()
+    summary: str | None = fitted()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,6 +57,7 @@ class Dbn(NetworkModel):
                 raise CasecastError(f"The {self.structure} structure needs an attribute: add --set context=COLUMN.")
 
     def learn(self, history: History, seed: int) -> None:
+        self.ranking = self.summary = None
         own = isinstance(self.structure, Structure)
         for attribute in self.structure.context if own else self.context:
             if attribute not in (*history.log.attributes, *DERIVED):

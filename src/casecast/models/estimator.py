@@ -9,18 +9,17 @@ from casecast.encoding import Union, make_encoding
 from casecast.encoding.algebra import filled
 from casecast.errors import CasecastError, unknown
 from casecast.log import EventLog
-from casecast.models.base import Belief
-from casecast.models.curves import Curves, bin_of, hazards, survival_of, tail_hazards, tally, time_grid
 from casecast.models.flow import FlowModel
 from casecast.models.foreign import Foreign
-from casecast.models.history import History
 from casecast.models.last_activity import event_weights
-from casecast.models.timing import SHRINK
-from casecast.storage import Stored
+from casecast.storage import Stored, constant, fitted
+from casecast.survival.belief import Belief
+from casecast.survival.curves import Curves, bin_of, hazards, survival_of, tail_hazards, tally, time_grid
+from casecast.survival.history import History
+from casecast.survival.transitions import SHRINK
 
-DOUBT = 0.005  # the chance that is spread by frequency, so that no activity is ruled out
 BATCH = 1 << 24  # cells of a dense matrix at one time
-HOUR = 1 / 24
+HOUR_IN_DAYS = 1 / 24
 
 
 def _classifier(name: str) -> Any:
@@ -60,6 +59,8 @@ def _regressor(name: str) -> Any:
 class Learner(Foreign):
     """A fitted copy of an estimator, which is given the matrix in the form that it takes."""
 
+    blank: list[int]
+
     def __init__(
         self, template: Any, encoding: Union, log: EventLog, y: np.ndarray, weights: np.ndarray, seed: int
     ) -> None:
@@ -77,7 +78,7 @@ class Learner(Foreign):
         else:
             copies = (weights + np.random.default_rng(seed).random(len(weights))).astype(int)
             rows, options = np.repeat(np.arange(len(weights)), copies), {}
-        self.blank: list[int] = []
+        self.blank = []
         matrix = self._matrix(encoding, log, rows)
         if isinstance(matrix, np.ndarray):  # some estimators take NaN, but not a column of nothing else
             self.blank = np.flatnonzero(np.isnan(matrix).all(axis=0)).tolist()
@@ -102,8 +103,13 @@ class Learner(Foreign):
         return np.concatenate([getattr(self.estimator, method)(self._matrix(encoding, log, part)) for part in batches])
 
 
-class Clock(Stored):
+class TimeRegressor(Stored):
     """A regressor of a time. Later cases, ranked by its estimates, give a Kaplan–Meier curve for each rank."""
+
+    learner: Learner
+    cuts: np.ndarray
+    edges: np.ndarray
+    survival: np.ndarray
 
     def __init__(self, template: Any, encoding: Union, history: History, target: str, seed: int) -> None:
         earlier, later = history.split()
@@ -114,7 +120,7 @@ class Clock(Stored):
             raise CasecastError(
                 "No case is finished, so a regressor has no times to learn. Leave it out, or use --ends-with."
             )
-        self.learner = Learner(template, encoding, earlier.log, np.log1p(days / HOUR), observed, seed)
+        self.learner = Learner(template, encoding, earlier.log, np.log1p(days / HOUR_IN_DAYS), observed, seed)
 
         days, observed, at_least, censored = self._outcomes(later, target)
         estimates = self.learner.answers("predict", encoding, later.log, np.arange(len(later.log)))
@@ -157,6 +163,13 @@ class Estimator(FlowModel):
     """For times: a regressor, or one of "forest", "linear" and "boosting". Without one they go by the activities."""
     events: int = 200_000
     """A larger log is sampled, by whole cases."""
+    smoothing: float = constant(0.005)
+    """The chance that is spread by frequency, so that no activity is ruled out."""
+    features: Union = fitted()
+    prior: np.ndarray = fitted()
+    classifier: Learner | None = fitted()
+    confusion: np.ndarray | None = fitted()
+    time_regressors: dict[str, TimeRegressor] = fitted()
 
     @property
     def across_cases(self) -> bool:
@@ -178,7 +191,9 @@ class Estimator(FlowModel):
             self.classifier = Learner(classifier, self.features, history.log, history.next, weights, seed)
         regressor = None if self.regressor is None else _template(self.regressor, _regressor, "regressor")
         targets = [] if regressor is None else ["wait", "after"]
-        self.clocks = {target: Clock(regressor, self.features, history, target, seed) for target in targets}
+        self.time_regressors = {
+            target: TimeRegressor(regressor, self.features, history, target, seed) for target in targets
+        }
 
     def _confusion(self, classifier: Any, history: History, seed: int) -> np.ndarray:
         """For a classifier without chances: what truly came next in later cases, for each of its answers."""
@@ -196,16 +211,16 @@ class Estimator(FlowModel):
             return chances
         if self.confusion is not None:
             return self.confusion[self.classifier.answers("predict", self.features, log, rows)]
-        chances *= DOUBT
+        chances *= self.smoothing
         answers = self.classifier.answers("predict_proba", self.features, log, rows)
-        chances[:, self.classifier.estimator.classes_] += (1 - DOUBT) * answers
+        chances[:, self.classifier.estimator.classes_] += (1 - self.smoothing) * answers
         return chances
 
     def predict(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> Belief:
         belief = super().predict(log, rows, idle)
-        if not self.clocks or not len(rows):
+        if not self.time_regressors or not len(rows):
             return belief
-        wait, after = (clock.curves(self.features, log, rows) for clock in self.clocks.values())
+        wait, after = (each.curves(self.features, log, rows) for each in self.time_regressors.values())
         return replace(belief, wait=wait, after=after)
 
     def state(self) -> dict[str, Any]:

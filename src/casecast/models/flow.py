@@ -6,13 +6,17 @@ from typing import Self
 import numpy as np
 
 from casecast.log import EventLog
-from casecast.models.base import Belief, Model
-from casecast.models.history import History
-from casecast.models.timing import Timing
+from casecast.models.base import Model
+from casecast.survival.belief import Belief
+from casecast.survival.history import History
+from casecast.survival.transitions import TransitionCurves
 
 
 class FlowModel(Model):
     """Borrows its curves from the shared Kaplan–Meier estimator."""
+
+    activities: list[str]
+    timing: TransitionCurves
 
     @abstractmethod
     def learn(self, history: History, seed: int) -> None: ...
@@ -23,7 +27,7 @@ class FlowModel(Model):
 
     def fit(self, history: History, seed: int = 0) -> Self:
         self.activities = history.activities
-        self.timing = Timing(history)
+        self.timing = TransitionCurves(history)
         self.learn(history, seed)
         return self
 

@@ -21,6 +21,7 @@ class Foreign(Stored):
         "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     ]
     """The types that are trusted beyond skops's own list."""
+    estimator: Any
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator

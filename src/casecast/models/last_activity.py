@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from casecast.log import EventLog
-from casecast.models.curves import tally
 from casecast.models.flow import FlowModel
-from casecast.models.history import History
-from casecast.models.timing import Timing
+from casecast.storage import fitted
+from casecast.survival.curves import tally
+from casecast.survival.history import History
+from casecast.survival.transitions import TransitionCurves
 
 STAND_IN = 1.5  # endings that one sure ending may stand for
 
 
-def event_weights(history: History, timing: Timing, weights: np.ndarray | None = None) -> np.ndarray:
+def event_weights(history: History, timing: TransitionCurves, weights: np.ndarray | None = None) -> np.ndarray:
     """What each event counts for as evidence of its successor. An open case's last event is spread over the others."""
     uplift = np.ones(timing.size**2)
     uplift[timing.keys] = timing.uplift
@@ -38,6 +39,7 @@ class LastActivity(FlowModel):
     """Looks at a case's last activity and nothing else. `evaluate` shows it beside every model."""
 
     name = "last-activity"
+    table: np.ndarray = fitted()
 
     def learn(self, history: History, seed: int) -> None:
         self.table = successor_table(history, event_weights(history, self.timing))

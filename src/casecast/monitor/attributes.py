@@ -3,7 +3,7 @@
 import polars as pl
 
 from casecast.errors import CasecastError
-from casecast.log.values import as_text
+from casecast.io.values import as_text
 
 MAX_ATTRIBUTES = 1_000
 TYPES: dict[str, pl.DataType] = {

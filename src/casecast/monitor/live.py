@@ -11,20 +11,20 @@ import polars as pl
 
 from casecast import storage
 from casecast.errors import CasecastError
-from casecast.forecast.deadlines import Deadline
 from casecast.forecast.forecaster import Forecaster
 from casecast.insight.drift import Change, DriftWatch
 from casecast.insight.drift.stream import EPOCH
+from casecast.io.as_of import parse_moment
+from casecast.io.read import read_log
 from casecast.log.eventlog import DAY, EventLog, microseconds
-from casecast.log.moments import parse_moment
-from casecast.log.read import read_log
-from casecast.log.reading import Reading
+from casecast.log.read_options import ReadOptions
 from casecast.monitor import scoreboard
 from casecast.monitor.database import Database
 from casecast.monitor.records import events_of
 from casecast.monitor.registry import Registry, Served, check_servable
 from casecast.monitor.renewal import FEWEST_EVENTS, Renewal, fitted_like, renew
 from casecast.monitor.store import MAX_NAME, EventStore, State, believable, unfit_names
+from casecast.prediction.deadlines import Deadline
 from casecast.progress import logger, muted, note
 
 FIRST_CASES, FIRST_EVENTS = 50, 300  # from which a first model is trained
@@ -84,10 +84,10 @@ class Monitor:
         forecaster = model if isinstance(model, Forecaster) else Forecaster.load(model)
         content = storage.dumps(model) if isinstance(model, Forecaster) else Path(model).expanduser().read_bytes()
         check_servable(forecaster)
-        if forecaster.reading.untimed:
+        if forecaster.read_options.untimed:
             raise CasecastError("The model learnt from a log without times, and live monitoring needs them.")
         if adopted := self.registry.promote(content, "given", over=self.registry.served):
-            self.store.read_like(forecaster.reading)
+            self.store.read_like(forecaster.read_options)
         return adopted
 
     def post(self, records: list[Any]) -> dict[str, int]:
@@ -95,19 +95,19 @@ class Monitor:
         if not records:
             return {"stored": 0, "duplicates": 0}
         with muted():
-            events, reading = events_of(records, self.store.state().reading or Reading())
-        stored = self.store.add(events, reading) if events.height else 0
+            events, read_options = events_of(records, self.store.state().read_options or ReadOptions())
+        stored = self.store.add(events, read_options) if events.height else 0
         return {"stored": stored, "duplicates": events.height - stored}
 
     def upload(self, source: Any, **options: Any) -> dict[str, int]:
         """Stores the new events of a log. The arguments are those of `read_log`."""
-        log = read_log(source, like=self.store.state().reading, **options)
-        if log.reading.untimed:
+        log = read_log(source, like=self.store.state().read_options, **options)
+        if log.read_options.untimed:
             raise CasecastError("The log has no times, and live monitoring needs them.")
         if (unfit := unfit_names(log.events)).any():
             name = log.events["case"].filter(unfit)[0][:40]
             raise CasecastError(f"Case {name!r} or an activity of it has a NUL character or over {MAX_NAME:,} bytes.")
-        stored = self.store.add(log.events, log.reading, whole=True)
+        stored = self.store.add(log.events, log.read_options, whole=True)
         return {"stored": stored, "duplicates": len(log) - stored}
 
     def served(self) -> Served:
@@ -146,8 +146,8 @@ class Monitor:
         log = log if seen == len(log) else log.with_events(log.events[:seen])
         due = None if deadline is None else Deadline.of(deadline, log)
         log = due.prepared(log) if due else log
-        outlook = served.forecaster.outlook(log, log.last, (moment - times[seen - 1 : seen]) / DAY)
-        row = served.forecaster.columns(outlook, paths=paths, deadline=due).row(0, named=True)
+        prediction = served.forecaster.predict_prefixes(log, log.last, (moment - times[seen - 1 : seen]) / DAY)
+        row = served.forecaster.columns(prediction, paths=paths, deadline=due).row(0, named=True)
         return row | {"model": served.version}
 
     def worklist(self, *, as_of: str | datetime | None = None, **options: Any) -> pl.DataFrame:

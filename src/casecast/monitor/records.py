@@ -7,14 +7,14 @@ from typing import Any
 import polars as pl
 
 from casecast.errors import CasecastError
-from casecast.log.database import series_of
+from casecast.io.database import series_of
+from casecast.io.events import to_events
+from casecast.io.stray_dates import strays
+from casecast.io.table import Table, distinct_names
+from casecast.io.timestamps import read_times
+from casecast.io.values import as_text, normalised
 from casecast.log.eventlog import CORE, DAY
-from casecast.log.events import to_events
-from casecast.log.moments import strays
-from casecast.log.reading import Reading
-from casecast.log.table import Table, distinct_names
-from casecast.log.timestamps import read_times
-from casecast.log.values import as_text, normalised
+from casecast.log.read_options import ReadOptions
 from casecast.monitor.attributes import MAX_ATTRIBUTES
 from casecast.monitor.store import MAX_NAME, unfit_names
 
@@ -23,7 +23,7 @@ _EARLIEST, _LATEST = -25_567 * DAY, 47_117 * DAY  # the starts of 1900 and of 20
 _EXAMPLE = "2024-03-31T17:00:00Z"
 
 
-def events_of(records: list[Any], like: Reading) -> tuple[pl.DataFrame, Reading]:
+def events_of(records: list[Any], like: ReadOptions) -> tuple[pl.DataFrame, ReadOptions]:
     """The events, in the records' order. A core field has its own name, or the one that it had in the log."""
     if set(map(type, records)) != {dict}:
         row = next(row for row, record in enumerate(records) if type(record) is not dict)
@@ -70,7 +70,7 @@ def _instants(written: pl.Series, name: str, zone: str) -> pl.Series:
     return instants
 
 
-def _with_lifecycle(events: pl.DataFrame, like: Reading) -> pl.DataFrame:
+def _with_lifecycle(events: pl.DataFrame, like: ReadOptions) -> pl.DataFrame:
     """The events, with their transitions and start times read as the log's were."""
     lifecycle, start = (name if name in events.columns[len(CORE) :] else None for name in (like.lifecycle, like.start))
     if not lifecycle and not start:
@@ -81,8 +81,10 @@ def _with_lifecycle(events: pl.DataFrame, like: Reading) -> pl.DataFrame:
             return events.clear()
     if start:
         events = events.with_columns(read_times(events[start], like.timezone).instants.alias(start))
-    reading = Reading("case", "activity", "timestamp", lifecycle=lifecycle, start=start, timezone=like.timezone)
-    return to_events(Table(events, typed=True), reading, like)[0]
+    read_options = ReadOptions(
+        "case", "activity", "timestamp", lifecycle=lifecycle, start=start, timezone=like.timezone
+    )
+    return to_events(Table(events, typed=True), read_options, like)[0]
 
 
 def _refuse(bad: pl.Series, complaint: str) -> None:

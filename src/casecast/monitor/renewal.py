@@ -9,12 +9,11 @@ import polars as pl
 
 from casecast.evaluation.backtest import forecast_trial
 from casecast.forecast.forecaster import Forecaster, Moment
-from casecast.forecast.moment import settle_as_of
 from casecast.insight.drift import detect_drift
+from casecast.io.as_of import resolve_as_of
 from casecast.log.eventlog import EventLog, microseconds
-from casecast.models.endings import Endings
-from casecast.models.history import History
 from casecast.progress import muted
+from casecast.survival.history import History
 from casecast.validation.scores import measures
 from casecast.validation.splits import Trial
 
@@ -50,11 +49,11 @@ def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
     'Kept the model: the log has 0 events since it was trained, and a fair trial takes 200.'
     """
     log = forecaster.read(log)
-    if log.reading.untimed:
+    if log.read_options.untimed:
         return Renewal(forecaster, False, "Kept the model: without times, the log does not show which events are new.")
     if set(log.activities).isdisjoint(forecaster.activities):
         return Renewal(forecaster, False, "Kept the model: the log has none of its activities.")
-    moment = settle_as_of(log, as_of)
+    moment = resolve_as_of(log, as_of)
     log = log.until(moment)
     times = log.events["timestamp"]
     new = times.filter(times.to_physical() > microseconds(forecaster.trained_until)).sort()
@@ -74,7 +73,7 @@ def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetim
     if not given.followed.any() or not len(recent):
         return scarce
     trial = Trial(given, log.cases(recent[:: -(-len(recent) // JUDGED_CASES)]))
-    finished = History.of(log, moment, endings=Endings(champion.ends_with)).finished >= 0.5
+    finished = History.of(log, moment, ends_with=champion.ends_with).is_finished
 
     def errors(forecaster: Forecaster) -> dict[str, Any]:
         rows = forecast_trial(forecaster, trial, log, finished)

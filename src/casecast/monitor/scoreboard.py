@@ -17,7 +17,7 @@ from casecast.validation.scores import marked, measures, with_truth
 KEPT = 20_000  # forecasts
 AT_ONCE = 500  # cases forecast at one look
 RECENT = 1_000  # forecasts by which decay is judged
-DOUBT = 0.001  # the chance that a sound model is called decayed at one look
+FALSE_ALARM_RATE = 0.001  # the chance that a sound model is called decayed at one look
 SCORES = ["forecasts", "accuracy", "wait_mae", "remaining_mae", "coverage"]
 
 
@@ -36,7 +36,7 @@ class Scoreboard:
         rows = log.last[log.days[log.last] > microseconds(forecaster.trained_until) / DAY]
         if not len(rows):
             return
-        table = forecaster.columns(forecaster.outlook(log, rows, np.zeros(len(rows))))
+        table = forecaster.columns(forecaster.predict_prefixes(log, rows))
         table = table.with_columns(model=served.version, case_id="case", time=pl.col("timestamp").to_physical())
         with self.database.writing() as connection:
             connection.execute(FORECASTS.insert(), table.select(FORECASTS.c.keys()[1:]).to_dicts())
@@ -73,4 +73,4 @@ def by_model(scored: pl.DataFrame) -> list[dict[str, Any]]:
 def _decayed(rows: pl.DataFrame) -> bool:
     """Whether the next activity is right less often than the model said it would be, by Hoeffding's bound."""
     shortfall = rows.select((pl.col("next_probability") - (pl.col("place") == 1)).mean()).item()
-    return bool(shortfall > math.sqrt(math.log(1 / DOUBT) / (2 * rows.height)))
+    return bool(shortfall > math.sqrt(math.log(1 / FALSE_ALARM_RATE) / (2 * rows.height)))

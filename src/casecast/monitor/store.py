@@ -12,7 +12,7 @@ import polars as pl
 import sqlalchemy as sql
 
 from casecast.log.eventlog import CORE, DAY, EventLog
-from casecast.log.reading import Reading
+from casecast.log.read_options import ReadOptions
 from casecast.monitor import attributes
 from casecast.monitor.database import STATE, Database
 
@@ -25,7 +25,7 @@ _ROW = {"id": pl.Int64, "case": pl.String, "activity": pl.String, "timestamp": p
 
 @dataclass(frozen=True)
 class State:
-    reading: Reading | None
+    read_options: ReadOptions | None
     types: dict[str, str]
     events: int
     latest: int | None
@@ -33,7 +33,7 @@ class State:
 
     @property
     def time_zone(self) -> str:
-        return (self.reading and self.reading.timezone) or "UTC"
+        return (self.read_options and self.read_options.timezone) or "UTC"
 
 
 def believable() -> int:
@@ -61,23 +61,23 @@ class EventStore:
         with self.database.engine.connect() as connection:
             return _state(connection)
 
-    def read_like(self, reading: Reading) -> None:
+    def read_like(self, read_options: ReadOptions) -> None:
         """Sets the column names and the time zone by which later events are read."""
         with self.database.writing() as connection:
-            connection.execute(STATE.update().values(reading=_written(reading)))
+            connection.execute(STATE.update().values(reading=_written(read_options)))
 
-    def add(self, events: pl.DataFrame, reading: Reading, *, whole: bool = False) -> int:
+    def add(self, events: pl.DataFrame, read_options: ReadOptions, *, whole: bool = False) -> int:
         """Stores all the new ones among these events, or none, and returns their number.
 
         An event is not new if a stored one has its case, activity, time and attributes; two such events in one call
         need two stored ones. `whole` says that the events are an export, in which attributes may since have changed.
         """
         try:
-            return self._add(events, reading, None)
+            return self._add(events, read_options, None)
         except sql.exc.IntegrityError:  # looking for stored events costs more than trying without
-            return self._add(events, reading, [] if whole else events.columns[len(CORE) :])
+            return self._add(events, read_options, [] if whole else events.columns[len(CORE) :])
 
-    def _add(self, events: pl.DataFrame, reading: Reading, compared: list[str] | None) -> int:
+    def _add(self, events: pl.DataFrame, read_options: ReadOptions, compared: list[str] | None) -> int:
         core = events.select("case", "activity", pl.col("timestamp").to_physical())
         twin = pl.int_range(pl.len()).over(CORE) if core.hash_rows().n_unique() < core.height else 0
         with self.database.writing() as connection:
@@ -93,7 +93,7 @@ class EventStore:
                 connection.exec_driver_sql(insert.format(self.database.placeholders(5)), batch.rows())
             times = [rows["timestamp"].filter(rows["timestamp"] <= believable()).max(), state.latest]
             values = {
-                "reading": _written(state.reading or dataclasses.replace(reading, timezone=_zone(events))),
+                "reading": _written(state.read_options or dataclasses.replace(read_options, timezone=_zone(events))),
                 "attributes": json.dumps(types),
                 "events": state.events + rows.height,
                 "latest": max((moment for moment in times if isinstance(moment, int)), default=None),
@@ -117,14 +117,14 @@ class EventStore:
         with self.database.engine.connect() as connection:
             rows = self._rows_of(connection, [name])
             state = _state(connection)  # after the events, so that its types fit them
-        return (EventLog(_events(rows, state), state.reading or Reading()), state) if rows.height else None
+        return (EventLog(_events(rows, state), state.read_options or ReadOptions()), state) if rows.height else None
 
     def arrived(self) -> pl.DataFrame:
         """All events in order of arrival. Only those that are new since the last call are fetched."""
         with self._reader, self.database.engine.connect() as connection:
             state = _state(connection)
             known, last, events = self._arrived or (state, 0, None)
-            if events is None or (known.types, known.reading) != (state.types, state.reading):
+            if events is None or (known.types, known.read_options) != (state.types, state.read_options):
                 last, events = 0, _events(_frame([]), state)
             # No more events than the state counts: later ones may have attributes that it does not know.
             while (missing := min(state.events - events.height, _BATCH)) > 0:
@@ -141,7 +141,7 @@ class EventStore:
         if not events.height:
             return None
         if cached is None or cached[0] is not events:
-            self._log = cached = events, EventLog.ordered(events, self.state().reading)
+            self._log = cached = events, EventLog.ordered(events, self.state().read_options)
         return cached[1]
 
 
@@ -172,15 +172,15 @@ def _zone(events: pl.DataFrame) -> str:
     return EventLog(events).time_zone
 
 
-def _written(reading: Reading) -> str:
-    return json.dumps(vars(reading))
+def _written(read_options: ReadOptions) -> str:
+    return json.dumps(vars(read_options))
 
 
 def _state(connection: sql.Connection) -> State:
     query = "SELECT reading, attributes, events, latest FROM casecast_state"
-    reading, types, events, latest = connection.exec_driver_sql(query).one()
-    if reading is not None:
-        fields: dict[str, Any] = json.loads(reading)
+    read_options, types, events, latest = connection.exec_driver_sql(query).one()
+    if read_options is not None:
+        fields: dict[str, Any] = json.loads(read_options)
         fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
-        reading = Reading(**fields)
-    return State(reading, json.loads(types), events, latest)
+        read_options = ReadOptions(**fields)
+    return State(read_options, json.loads(types), events, latest)

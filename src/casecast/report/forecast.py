@@ -11,10 +11,10 @@ from casecast.durations import UNITS, in_words, suitable_unit
 from casecast.errors import CasecastError
 from casecast.evaluation.backtest import Evaluation, evaluate
 from casecast.forecast.caseload import Caseload
-from casecast.forecast.deadlines import Deadline
-from casecast.forecast.forecaster import Forecaster, Moment, listed
-from casecast.forecast.intake import FEW_CASES
-from casecast.log.hindsight import Screening
+from casecast.forecast.forecaster import FEW_CASES, Forecaster, Moment, listed
+from casecast.leakage.screening import Screening
+from casecast.log.sampling import sample_cases
+from casecast.prediction.deadlines import Deadline
 from casecast.progress import muted, stage
 from casecast.report.figures import Column, Figure, top_note
 from casecast.report.markup import counted, day, minute
@@ -58,14 +58,14 @@ def forecast_page(
     Figure('Process map')
     """
     caseload = forecaster.caseload(log, as_of=as_of)
-    log, timed = caseload.log, not caseload.log.reading.untimed
+    log, timed = caseload.log, not caseload.log.read_options.untimed
     keep = list(dict.fromkeys(listed(keep)))
     with stage("Making the report"), muted():
         deadline, lateness = _lateness(caseload, deadline)
         forecasts = by_standing(
             forecaster.predict(log, as_of=caseload.as_of, keep=keep, paths=True, deadline=deadline), keep
         )
-        found, evaluation, how = _checked(caseload, deadline, all_closed, backtest)
+        found, evaluation, how = _checked(forecaster, caseload, deadline, all_closed, backtest)
         going = forecasts.filter(status="open")
         ahead = workload_figures(caseload, going["remaining_days"]) if timed and len(going) else {}
         ahead |= {"standing": standing_figure(forecasts)} if len(forecasts) else {}
@@ -88,7 +88,7 @@ def forecast_page(
         "forecast.html",
         tiles=[(key, f"{counts.get(key, 0):,}", text) for key, text in MEANINGS.items() if key in (*judged, *counts)],
         trust=found,
-        basis=[lateness, str(forecaster.endings), _hindsight(forecaster.screening)],
+        basis=[lateness, str(forecaster.status_model), _hindsight(forecaster.screening)],
         worklist=worklist,
     )
     made.evaluation = evaluation
@@ -127,7 +127,7 @@ def _lateness(caseload: Caseload, deadline: str | timedelta | None) -> tuple[str
             return deadline, f"“Late” means finishing after the deadline in the column {due.column!r}."
         unit = suitable_unit(due.days)
         return deadline, f"“Late” means taking more than {due.days / UNITS[unit]:,g} {unit}s from start to finish."
-    if log.reading.untimed:
+    if log.read_options.untimed:
         return None, "The log has no timestamps, so there are no dates and no case is late."
     took = (log.days[log.last] - log.days[log.first])[caseload.closed]
     if _few_finished(caseload) or not (slow := float(np.quantile(took, 0.75))):
@@ -141,10 +141,14 @@ def _lateness(caseload: Caseload, deadline: str | timedelta | None) -> tuple[str
 
 
 def _checked(
-    caseload: Caseload, deadline: str | timedelta | None, all_closed: bool, backtest: bool | Evaluation
+    forecaster: Forecaster,
+    caseload: Caseload,
+    deadline: str | timedelta | None,
+    all_closed: bool,
+    backtest: bool | Evaluation,
 ) -> tuple[Trust, Evaluation | None, list[str]]:
     """The verdict, the backtest behind it if there is one, and how that was done."""
-    forecaster, log, sample = caseload.forecaster, caseload.log, []
+    log, sample = caseload.log, []
     elsewhere = "To check the model, run “casecast evaluate” on a log with many finished cases."
     if backtest is False:
         return Trust("Not checked on this page", ["No backtest was run.", elsewhere]), None, []
@@ -153,18 +157,14 @@ def _checked(
             few = f"Finished cases in this log: {caseload.closed.sum():,} of {log.n_cases:,}, too few for a backtest."
             return Trust("This log has too little history to check the forecasts", [few, elsewhere]), None, []
         if len(log) > BACKTESTED and not forecaster.model.across_cases:
-            some = max(1, log.n_cases * BACKTESTED // len(log))
-            sample = [f"To save time, the check used {some:,} of the {log.n_cases:,} cases, drawn at random."]
-            log = log.cases(np.random.default_rng(forecaster.seed).choice(log.n_cases, some, replace=False))
-        shared = {name: getattr(forecaster, name) for name in ("seed", "ends_with", "outcomes")}
+            cases, log = log.n_cases, log.cases(sample_cases(log, BACKTESTED, forecaster.seed))
+            sample = [f"To save time, the check used {log.n_cases:,} of the {cases:,} cases, drawn at random."]
         try:
-            backtest = evaluate(
-                log, forecaster.fresh(), as_of=caseload.as_of, all_closed=all_closed, deadline=deadline, **shared
-            )
+            backtest = evaluate(log, forecaster.fresh(), as_of=caseload.as_of, all_closed=all_closed, deadline=deadline)
         except CasecastError as error:
             return Trust("The forecasts could not be checked", [f"The backtest failed. {error}"]), None, []
     found = trust(backtest, backtest.scores["model"][0])
-    if forecaster.trained_until != caseload.as_of and not log.reading.untimed:
+    if forecaster.trained_until != caseload.as_of and not log.read_options.untimed:
         age = (
             f"The model in use learnt up to {day(forecaster.trained_until)}. These figures are for one trained afresh."
         )

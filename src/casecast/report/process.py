@@ -11,9 +11,9 @@ import polars as pl
 from markupsafe import Markup
 
 from casecast.durations import in_words
-from casecast.forecast.targets import standing
+from casecast.forecast.targets import finished_cases
+from casecast.io.read import read_log
 from casecast.log import EventLog
-from casecast.log.read import read_log
 from casecast.report.figures import Figure
 from casecast.report.markup import count, counted, render
 
@@ -35,7 +35,7 @@ def process_map(
     >>> process_map(generate_log(100))
     Figure('Process map')
     """
-    return map_figure(*standing(read_log(log), as_of, ends_with, all_closed))
+    return map_figure(*finished_cases(read_log(log), as_of, ends_with, all_closed))
 
 
 def map_figure(log: EventLog, finished: np.ndarray) -> Figure:
@@ -59,9 +59,9 @@ def map_figure(log: EventLog, finished: np.ndarray) -> Figure:
                 said.append(f"At activities not shown: {counted(elsewhere, 'unfinished case')}.")
             order = kept[np.argsort(progress[kept], kind="stable")]
             nodes = {int(code): _node(log.activities[code], events[code], here[code]) for code in order}
-            drawings[level] = _drawing(nodes, arrows, said, timed=not log.reading.untimed)
+            drawings[level] = _drawing(nodes, arrows, said, timed=not log.read_options.untimed)
     note = "Each arrow says how often that step was taken" + (
-        "." if log.reading.untimed else ", and the typical (median) wait."
+        "." if log.read_options.untimed else ", and the typical (median) wait."
     )
     return Figure(
         "Process map",

@@ -8,7 +8,7 @@ import polars as pl
 from casecast.durations import in_words
 from casecast.evaluation.backtest import Evaluation
 from casecast.evaluation.risks import ALARM
-from casecast.forecast.intake import FEW_CASES
+from casecast.forecast.forecaster import FEW_CASES
 from casecast.models import BASELINE
 from casecast.report.markup import counted, percent
 

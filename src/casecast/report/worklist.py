@@ -9,8 +9,8 @@ from markupsafe import Markup
 
 from casecast.durations import UNITS
 from casecast.evaluation.risks import ALARM
+from casecast.explain.effects import NEXT, REMAINING
 from casecast.forecast.caseload import Caseload
-from casecast.forecast.effects import NEXT, REMAINING
 
 # In the worklist's order: first the cases that can still be saved.
 STANDINGS = LIKELY_LATE, LATE, ON_TRACK, UNJUDGED, STALLED = (
@@ -58,7 +58,7 @@ def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[st
 
     Activities are places in `activities`, and times are seconds from `asOf`.
     """
-    log, timed, listed = caseload.log, not caseload.log.reading.untimed, forecasts.head(ROWS)
+    log, timed, listed = caseload.log, not caseload.log.read_options.untimed, forecasts.head(ROWS)
     coded = pl.Enum(sorted({*log.activities, *caseload.forecaster.activities}))
     now = caseload.as_of.timestamp()
 
@@ -125,7 +125,7 @@ def _reasons(caseload: Caseload, cases: list[str]) -> Iterable[dict[str, list[An
     """For each case, the `facts` behind its forecast as (target, rank, fact, effect), and `similar` finished cases."""
     found: dict[str, dict[str, list[Any]]] = {case: {"facts": [], "similar": []} for case in cases}
     reasons = caseload.reasons(cases)
-    if not caseload.log.reading.untimed:  # the question is then why it is slow
+    if not caseload.log.read_options.untimed:  # the question is then why it is slow
         reasons = reasons.filter(pl.col("target") != NEXT)
     for case, target, rank, fact, effect, _ in reasons.iter_rows():
         found[case]["facts"].append(["" if target == REMAINING else target, rank, fact, float(f"{effect:.3g}")])

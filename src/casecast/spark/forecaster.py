@@ -12,12 +12,11 @@ from pyspark.sql import DataFrame
 from casecast import storage
 from casecast.errors import CasecastError
 from casecast.forecast import forecaster as local
-from casecast.forecast.deadlines import Deadline
 from casecast.forecast.forecaster import Moment, listed
-from casecast.forecast.intake import warn_of_novelty
-from casecast.forecast.moment import settle_as_of
+from casecast.io.as_of import resolve_as_of
+from casecast.io.timestamps import read_times
 from casecast.log.eventlog import CORE
-from casecast.log.timestamps import read_times
+from casecast.prediction.deadlines import Deadline
 from casecast.progress import muted
 from casecast.spark import tasks
 from casecast.spark.log import SparkLog, by, read_log, spark_schema
@@ -46,14 +45,14 @@ class Forecaster:
     def fit(self, log: DataFrame | SparkLog, *, as_of: Moment = None, all_closed: bool = False) -> Self:
         """Learns, on the driver, from a bounded sample of whole cases."""
         log = read_log(log)
-        moment = settle_as_of(log.span(as_of), as_of)
+        moment = resolve_as_of(log.span(as_of), as_of)
         self.local.fit(log.sample(moment, self.local.seed), as_of=moment, all_closed=all_closed)
         return self
 
     def read(self, log: DataFrame | SparkLog) -> SparkLog:
         """Reads a log in the way that the one learnt from was read."""
         self.local.check_fitted()
-        return read_log(log, like=self.local.reading)
+        return read_log(log, like=self.local.read_options)
 
     def predict(
         self,
@@ -69,19 +68,19 @@ class Forecaster:
         """The rows of `casecast.Forecaster.predict`, in no order. They are computed when they are used."""
         self._check_model()
         log, forecaster = self.read(log), self.local
-        moment = None if every_event and as_of is None else settle_as_of(log.span(as_of), as_of)
+        moment = None if every_event and as_of is None else resolve_as_of(log.span(as_of), as_of)
         options: dict[str, Any] = {"all_cases": all_cases, "keep": listed(keep), "paths": paths}
         specimen, due = log.specimen, None
         with muted():
             if settled := None if deadline is None else Deadline.of(deadline, specimen):
-                column, hint = settled.column, log.reading.time_format
+                column, hint = settled.column, log.read_options.time_format
                 due = settled.days, column, column and read_times(specimen.events[column], "UTC", hint=hint).format
                 specimen = settled.prepared(specimen)
             # A trial on the driver checks the arguments, and gives the columns' types.
             first = specimen.with_events(specimen.events[:1])
             trial = forecaster.predict(first, every_event=True, deadline=settled, **options)
         vocabulary = log.vocabulary().until(moment) if moment else log.vocabulary()
-        warn_of_novelty(vocabulary, forecaster.screening.kept, forecaster.activities, forecaster.descriptions)
+        forecaster.warn_of_novelty(vocabulary)
 
         wanted = {*forecaster.screening.kept, *options["keep"], due and due[1]}
         attributes = [name for name in specimen.attributes if name in wanted]
@@ -90,7 +89,7 @@ class Forecaster:
         task = partial(
             tasks.forecast,
             model=context.broadcast(storage.dumps(forecaster)),
-            reading=storage.dumps(log.reading),
+            read_options=storage.dumps(log.read_options),
             names=[*CORE, *attributes],
             as_of=moment,
             due=due,

@@ -19,14 +19,15 @@ from pyspark.sql.types import StructType
 from casecast import storage
 from casecast.errors import CasecastError
 from casecast.forecast.forecaster import Moment
-from casecast.forecast.intake import MAX_EVENTS
+from casecast.io import read as local
+from casecast.io.as_of import default_as_of
+from casecast.io.stray_dates import strays
+from casecast.io.table import distinct_names
+from casecast.io.zones import zone_named
 from casecast.log import DAY, EventLog
-from casecast.log import read as local
 from casecast.log.eventlog import CORE, microseconds
-from casecast.log.moments import default_as_of, strays
-from casecast.log.reading import Reading
-from casecast.log.table import distinct_names
-from casecast.log.zones import zone_named
+from casecast.log.read_options import ReadOptions
+from casecast.log.sampling import MAX_TRAINING_EVENTS as MAX_EVENTS
 from casecast.progress import muted, note, stage, warn
 from casecast.spark import tasks
 
@@ -56,7 +57,9 @@ def by(moment: datetime) -> Any:
     return F.unix_micros("timestamp") <= microseconds(moment)
 
 
-def read_log(source: DataFrame, *, like: Reading | None = None, order: Sequence[Any] = (), **given: Any) -> "SparkLog":
+def read_log(
+    source: DataFrame, *, like: ReadOptions | None = None, order: Sequence[Any] = (), **given: Any
+) -> "SparkLog":
     """The log in a Spark DataFrame. The keywords are those of `casecast.read_log`.
 
     Events of a case with the same timestamp keep the frame's order, or that of the Spark columns in `order`.
@@ -73,30 +76,36 @@ def read_log(source: DataFrame, *, like: Reading | None = None, order: Sequence[
 class SparkLog:
     """Spark never sees a user's column names, which may hold dots or differ only in capitals: columns go by place."""
 
-    def __init__(self, frame: DataFrame, names: list[str], like: Reading | None, given: dict[str, Any]) -> None:
+    def __init__(self, frame: DataFrame, names: list[str], like: ReadOptions | None, given: dict[str, Any]) -> None:
         """The frame has a column for each of `names`, and then those that give its rows' order."""
         self.names, places = distinct_names(names), [f"c{place}" for place in range(len(frame.columns))]
         self.rows, self.order = frame.toDF(*places), places[len(names) :]
         self.session_zone = zone_named(frame.sparkSession.conf.get("spark.sql.session.timeZone"))
         self.specimen = self._specimen(like, given)
         """Some of the log's events, of no whole cases. It has the log's columns, types and reading."""
-        self.reading = reading = self.specimen.reading
-        self._roles = [reading.case, reading.activity, reading.timestamp, reading.clock, reading.lifecycle]
-        sources = [name for name in self.names if name not in (*self._roles, reading.start)] + [reading.start]
+        self.read_options = read_options = self.specimen.read_options
+        self._roles = [
+            read_options.case,
+            read_options.activity,
+            read_options.timestamp,
+            read_options.clock,
+            read_options.lifecycle,
+        ]
+        sources = [name for name in self.names if name not in (*self._roles, read_options.start)] + [read_options.start]
         self._sources = dict(zip(self.specimen.attributes, sources, strict=False))
-        if reading.completions_only and reading.lifecycle:
-            transition = F.lower(self._column(reading.lifecycle))
+        if read_options.completions_only and read_options.lifecycle:
+            transition = F.lower(self._column(read_options.lifecycle))
             self.rows = self.rows.filter(transition.isNull() | transition.isin("complete", "completed"))
         self.stray_days: list[int] = []
         with stage("Reading the log"):
             self._survey()
-        taken = f"case {reading.case!r}, activity {reading.activity!r}, timestamp {reading.timestamp!r}"
+        taken = f"case {read_options.case!r}, activity {read_options.activity!r}, timestamp {read_options.timestamp!r}"
         note(f"Read {self.size:,} events on Spark: {taken} ({self.specimen.time_zone}).")
 
     def _column(self, name: str | None) -> Any:
         return F.col(f"c{self.names.index(str(name))}")
 
-    def _specimen(self, like: Reading | None, given: dict[str, Any]) -> EventLog:
+    def _specimen(self, like: ReadOptions | None, given: dict[str, Any]) -> EventLog:
         rows = self.rows.drop(*self.order)
 
         def fetched(part: DataFrame) -> pl.DataFrame:
@@ -107,15 +116,15 @@ class SparkLog:
             if large := len(sample) == SAMPLE:
                 sample = pl.concat([sample, fetched(rows.sample(fraction=SAMPLE / rows.count(), seed=0))])
             log = local.read_log(sample, like=like, **given)
-            if large and log.reading.lifecycle:
+            if large and log.read_options.lifecycle:
                 # One rare transition anywhere changes the name of every activity.
-                kinds = rows.dropDuplicates([f"c{self.names.index(log.reading.lifecycle)}"]).limit(100)
+                kinds = rows.dropDuplicates([f"c{self.names.index(log.read_options.lifecycle)}"]).limit(100)
                 log = local.read_log(pl.concat([sample, fetched(kinds)]), like=like, **given)
-        if log.reading.untimed or log.reading.milestones:
+        if log.read_options.untimed or log.read_options.milestones:
             raise CasecastError("On Spark, a log needs a row for each event, with a timestamp. Reshape it first.")
         # A reading keeps the model's time format even where that did not fit, and the executors would obey it.
-        fits = tasks.events_of(sample, log.reading, [], []).to_series(2).count() > len(sample) / 2
-        return log if fits else replace(log, reading=replace(log.reading, time_format=None))
+        fits = tasks.events_of(sample, log.read_options, [], []).to_series(2).count() > len(sample) / 2
+        return log if fits else replace(log, read_options=replace(log.read_options, time_format=None))
 
     def _events(self, attributes: Sequence[str], rows: DataFrame) -> DataFrame:
         sources = [self._sources[name] for name in attributes]
@@ -124,7 +133,7 @@ class SparkLog:
         table.columns = [*CORE, *(f"a{place}" for place in range(len(attributes)))]
         settled: dict[str, Any] = {"zone": self.session_zone, "sources": sources, "stray_days": self.stray_days}
         return rows.select(*map(self._column, names), *self.order).mapInArrow(
-            partial(tasks.read, reading=storage.dumps(self.reading), names=names, **settled),
+            partial(tasks.read, read_options=storage.dumps(self.read_options), names=names, **settled),
             StructType([*spark_schema(table), *rows.select(self.order).schema]),
         )
 
@@ -133,7 +142,7 @@ class SparkLog:
         rows = self.rows
         if share < 1:
             rows = rows.filter(
-                F.pmod(F.xxhash64(self._column(self.reading.case), F.lit(seed)), _BUCKETS) < share * _BUCKETS
+                F.pmod(F.xxhash64(self._column(self.read_options.case), F.lit(seed)), _BUCKETS) < share * _BUCKETS
             )
         return self._events(attributes, rows).filter(F.col("timestamp").isNotNull())
 
@@ -151,8 +160,8 @@ class SparkLog:
         self._activities = found.filter(by_activity=1).drop_nulls(["activity", "first"])
         if len(self._activities) > local.MAX_ACTIVITIES:
             raise CasecastError(
-                f"Column {self.reading.activity!r} has more than {local.MAX_ACTIVITIES:,} different values, the limit "
-                "for activities. It probably holds ids or free text: name the right column with --activity."
+                f"Column {self.read_options.activity!r} has more than {local.MAX_ACTIVITIES:,} different values, "
+                "the limit for activities. It probably holds ids or free text: name the right column with --activity."
             )
         # Strays are judged by each day's share of the events, which a scaled copy of the days has too.
         copies = np.ceil(days["count"].to_numpy() * min(MAX_EVENTS / days["count"].sum(), 1)).astype(np.int64)
@@ -173,7 +182,7 @@ class SparkLog:
     def vocabulary(self) -> EventLog:
         """A log with the first occurrence of each activity."""
         marks = self._marks(self._activities["activity"], self._activities["first"])
-        return EventLog.ordered(marks, self.reading).with_attributes(self.specimen.attributes)
+        return EventLog.ordered(marks, self.read_options).with_attributes(self.specimen.attributes)
 
     @cached_property
     def _end(self) -> datetime:
@@ -192,7 +201,7 @@ class SparkLog:
         """A log in which `as_of` settles as it does in this one: the first moment, and the last if that is needed."""
         with plain_errors():
             ticks = [self._days["first"][0], *([microseconds(self._end)] if as_of is None else [])]
-        return EventLog(self._marks(pl.lit(""), pl.Series(ticks)), self.reading)
+        return EventLog(self._marks(pl.lit(""), pl.Series(ticks)), self.read_options)
 
     def _fetched(self, events: DataFrame, attributes: Sequence[str]) -> pl.DataFrame:
         names = [*CORE, *attributes]
@@ -223,4 +232,4 @@ class SparkLog:
             table = self._fetched(events, attributes)
         lacking = self._activities["activity"].filter(~self._activities["activity"].is_in(table["activity"].implode()))
         marks = self._marks(lacking, pl.repeat(microseconds(as_of) + DAY, len(lacking), eager=True))
-        return EventLog.ordered(pl.concat([table, marks], how="diagonal"), self.reading)
+        return EventLog.ordered(pl.concat([table, marks], how="diagonal"), self.read_options)

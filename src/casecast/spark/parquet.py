@@ -18,11 +18,11 @@ from pyspark.sql import functions as F
 
 from casecast.errors import CasecastError
 from casecast.files import replacing
-from casecast.forecast.outlook import STATUSES
-from casecast.log.reading import Reading
-from casecast.log.zones import ZONE_KEY
+from casecast.io.zones import ZONE_KEY
+from casecast.log.read_options import ReadOptions
 from casecast.spark import tasks
 from casecast.spark.log import SparkLog, plain_errors
+from casecast.survival.status import STATUSES
 
 MAX_ROWS = 1_000_000  # of forecasts that come to the driver as one table
 
@@ -71,7 +71,7 @@ def parquet_files(source: str) -> list[Path]:
     return files
 
 
-def read_parquet(spark: SparkSession, files: list[Path], like: Reading | None = None, **given: Any) -> SparkLog:
+def read_parquet(spark: SparkSession, files: list[Path], like: ReadOptions | None = None, **given: Any) -> SparkLog:
     """The log in these files. Their names, then their rows, give the order of ties, however Spark splits them."""
     try:
         with files[0].open("rb") as one, files[0].open("rb") as two:  # polars takes a name for a pattern

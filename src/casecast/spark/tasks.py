@@ -9,13 +9,14 @@ from typing import Any
 import polars as pl
 
 from casecast import storage
-from casecast.forecast.deadlines import Deadline
 from casecast.forecast.forecaster import Forecaster
-from casecast.log import DAY, EventLog, values
-from casecast.log.events import DURATION, with_transition
-from casecast.log.moments import strays
-from casecast.log.reading import Reading
-from casecast.log.timestamps import read_times
+from casecast.io import values
+from casecast.io.events import DURATION, with_transition
+from casecast.io.stray_dates import strays
+from casecast.io.timestamps import read_times
+from casecast.log import DAY, EventLog
+from casecast.log.read_options import ReadOptions
+from casecast.prediction.deadlines import Deadline
 from casecast.progress import muted
 
 BATCH = 200_000  # events forecast at a time, plus the rest of the last case
@@ -42,30 +43,30 @@ def to_arrow(table: pl.DataFrame) -> Any:
     return arrow.cast(pa.schema([(field.name, narrow(field.type)) for field in arrow.schema]))
 
 
-def events_of(rows: pl.DataFrame, reading: Reading, sources: list[str], stray_days: list[int]) -> pl.DataFrame:
+def events_of(rows: pl.DataFrame, read_options: ReadOptions, sources: list[str], stray_days: list[int]) -> pl.DataFrame:
     """Some rows of a log as events, with the attributes in `sources`. One that cannot be used has no timestamp.
 
     Unlike `read_log`, this infers nothing and refuses nothing, so it does not matter which rows come together.
     """
-    zone = reading.timezone or "UTC"
+    zone = read_options.timezone or "UTC"
 
     def instants(written: pl.Series) -> pl.Series:
-        return read_times(written, zone, reading.time_format).instants
+        return read_times(written, zone, read_options.time_format).instants
 
-    activity = values.as_text(rows[str(reading.activity)])
-    if reading.transitions and reading.lifecycle:
-        activity = with_transition(activity, values.as_text(rows[reading.lifecycle]))
-    written = rows[str(reading.timestamp)]
-    if reading.clock:
+    activity = values.as_text(rows[str(read_options.activity)])
+    if read_options.transitions and read_options.lifecycle:
+        activity = with_transition(activity, values.as_text(rows[read_options.lifecycle]))
+    written = rows[str(read_options.timestamp)]
+    if read_options.clock:
         day = written.cast(pl.String).str.replace(r"[ T]0?0:00(:00)?$", "")
-        written = day + (" " + rows[reading.clock].cast(pl.String)).fill_null("")
-    case, times = values.as_text(rows[str(reading.case)]), instants(written)
+        written = day + (" " + rows[read_options.clock].cast(pl.String)).fill_null("")
+    case, times = values.as_text(rows[str(read_options.case)]), instants(written)
     unusable = (
         (case.fill_null("") == "") | (activity.fill_null("") == "") | (times.to_physical() // DAY).is_in(stray_days)
     )
     columns = [case, activity, times.set(unusable.fill_null(True), None)]
     for name in sources:
-        if reading.start and name == reading.start:
+        if read_options.start and name == read_options.start:
             began = instants(rows[name])
             days = (times.to_physical() - began.to_physical()) / DAY
             columns.append(days.set(((days < 0) | strays(began)).fill_null(True), None).alias(DURATION))
@@ -74,9 +75,9 @@ def events_of(rows: pl.DataFrame, reading: Reading, sources: list[str], stray_da
     return pl.DataFrame({str(place): column for place, column in enumerate(columns)})
 
 
-def read(batches: Iterable[Any], *, reading: bytes, names: list[str], zone: str, **settled: Any) -> Iterator[Any]:
+def read(batches: Iterable[Any], *, read_options: bytes, names: list[str], zone: str, **settled: Any) -> Iterator[Any]:
     """Rows with these `names` as events. Further columns, which give the rows' order, are passed on."""
-    how = storage.load(reading)
+    how = storage.load(read_options)
     for batch in batches:
         events = to_arrow(events_of(from_arrow(batch.select(range(len(names))), names, zone), how, **settled))
         for place in range(len(names), batch.num_columns):
@@ -109,14 +110,14 @@ def forecast(
     batches: Iterable[Any],
     *,
     model: Any,
-    reading: bytes,
+    read_options: bytes,
     names: list[str],
     as_of: datetime | None,
     due: tuple[float, str | None, str | None] | None,
     **options: Any,
 ) -> Iterator[Any]:
     """The forecasts of the cases in a partition. `due` is a deadline's days, its column, and that column's format."""
-    forecaster, how = _loaded(model.value), storage.load(reading)
+    forecaster, how = _loaded(model.value), storage.load(read_options)
     if due:
         options["deadline"], how = Deadline(*due[:2]), replace(how, time_format=due[2])
     for events in whole_cases(from_arrow(batch, names, how.timezone or "UTC") for batch in batches):

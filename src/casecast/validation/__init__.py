@@ -1,0 +1,1 @@
+"""Every split and sample of cases, and the scores of forecasts."""

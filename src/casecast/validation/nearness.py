@@ -42,7 +42,7 @@ def nearness(log: EventLog, other: EventLog) -> dict[str, float]:
         "variants": _overlap(variant_ids(both), ours[both.first]),
         "directly-follows": _overlap(pairs, np.append(ours, ours[both.first])),
     }
-    if log.reading.untimed or other.reading.untimed:
+    if log.read_options.untimed or other.read_options.untimed:
         return measures
     ticks, rows = both.ticks, np.flatnonzero(both.followed)
     return measures | {

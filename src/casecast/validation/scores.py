@@ -81,16 +81,16 @@ def marked(rows: pl.DataFrame, *, end_is_class: bool) -> pl.DataFrame:
 
 def _by_class(rows: pl.DataFrame) -> dict[str, float | None]:
     """Means over the classes that happened."""
-    rows = rows.drop_nulls("place")
-    classes = rows.group_by(label="happened").agg(real=pl.len(), hits=(pl.col("place") == 1).sum())
-    said = rows.group_by(label="said").agg(said=pl.len())
-    table = classes.join(said, on="label", how="left", nulls_equal=True).fill_null(0).sort("label")
-    real, hits, claimed = (pl.col(name).cast(pl.Float64) for name in ("real", "hits", "said"))
-    return table.select(
-        macro_f1=(2 * hits / (real + claimed)).mean(),
-        sensitivity=(hits / real).mean(),
-        specificity=(1 - (claimed - hits) / (len(rows) - real)).fill_nan(None).mean(),
-    ).row(0, named=True)
+    from sklearn.metrics import multilabel_confusion_matrix, precision_recall_fscore_support
+
+    if (rows := rows.drop_nulls("place")).is_empty():
+        return dict.fromkeys(["macro_f1", "sensitivity", "specificity"])
+    happened, said = np.split(pl.concat([rows["happened"], rows["said"]]).rank("dense").fill_null(0).to_numpy(), 2)
+    classes = np.unique(happened)
+    _, recall, f1, _ = precision_recall_fscore_support(happened, said, labels=classes, average="macro", zero_division=0)
+    true_negatives, false_positives = multilabel_confusion_matrix(happened, said, labels=classes)[:, 0].T
+    specificity = np.mean(true_negatives / (true_negatives + false_positives)) if len(classes) > 1 else None
+    return {"macro_f1": f1, "sensitivity": recall, "specificity": specificity}
 
 
 def measures(columns: list[str]) -> dict[str, pl.Expr]:
@@ -130,24 +130,25 @@ def chance_scores(chances: pl.Series, truths: pl.Series) -> dict[str, float | No
     >>> chance_scores(pl.Series([0.0, 0.5, 0.5, 1.0]), pl.Series([False, False, True, True]))
     {'auc': 0.875, 'brier': 0.125, 'calibration_error': 0.0}
     """
+    from sklearn.metrics import brier_score_loss, roc_auc_score
+
     rows = pl.DataFrame({"chance": chances, "truth": truths.cast(pl.Float64)}).drop_nulls()
-    chance, truth = pl.col("chance"), pl.col("truth")
-    positives = truth.sum()
-    return (
-        rows.select(
-            auc=((chance.rank() * truth).sum() - positives * (positives + 1) / 2)
-            / (positives * (pl.len() - positives)),
-            brier=(chance - truth).pow(2).mean(),
-            calibration_error=(chance - truth).mean().over(banded(chance)).abs().mean(),
-        )
-        .fill_nan(None)
-        .row(0, named=True)
-    )
+    if rows.is_empty():
+        return dict.fromkeys(["auc", "brier", "calibration_error"])
+    chance, truth = rows["chance"].to_numpy().clip(0, 1), rows["truth"].to_numpy()
+    gap = (pl.col("chance") - pl.col("truth")).mean().over(banded(pl.col("chance")))
+    return {
+        "auc": float(roc_auc_score(truth, chance)) if truth.min() < truth.max() else None,
+        "brier": float(brier_score_loss(truth, chance, pos_label=1)),
+        "calibration_error": rows.select(gap.abs().mean()).item(),
+    }
 
 
 def scores(rows: pl.DataFrame) -> dict[str, float | None]:
     """Every score of some marked rows."""
-    said_open, is_open = pl.col("p_closed") < 0.5, ~pl.col("true_closed")
+    from sklearn.metrics import f1_score
+
     known = rows.drop_nulls("true_closed")
-    open_f1 = known.select((2 * (said_open & is_open).sum() / (said_open.sum() + is_open.sum())).fill_nan(None)).item()
+    is_open, said_open = ~known["true_closed"].to_numpy(), known["p_closed"].to_numpy() < 0.5
+    open_f1 = float(f1_score(is_open, said_open)) if (is_open | said_open).any() else None
     return rows.select(**measures(rows.columns)).row(0, named=True) | _by_class(rows) | {"open_f1": open_f1}

@@ -1,4 +1,4 @@
-"""Ways to divide a log into what is learnt from and what is forecast."""
+"""Every way of dividing cases into those learnt from and those forecast. Splits in time are purged."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -31,7 +31,7 @@ def live(log: EventLog) -> list[Trial]:
 def holdout(log: EventLog) -> list[Trial]:
     """The last quarter of the cases by start. Earlier cases that had not finished when it began are left out."""
     count = log.n_cases * 3 // 4
-    done = log.days[log.last[:count]] < log.days[log.first[count]] if count else np.zeros(0, dtype=bool)
+    done = ended_before(log, count) if count else np.zeros(0, dtype=bool)
     if not done.any():
         raise CasecastError("No case finished before the last quarter of the cases began. Try --split folds.")
     return [Trial(log.cases(np.flatnonzero(done)), log.cases(slice(count, None)))]
@@ -41,5 +41,35 @@ def folds(log: EventLog, seed: int = 0, count: int = 5) -> list[Trial]:
     """Random folds of whole cases. They are kinder than a split in time, and serve to compare with published work."""
     if log.n_cases < count:
         raise CasecastError(f"{count} folds need at least {count} finished cases, and the log has {log.n_cases}.")
-    fold = np.random.default_rng(seed).permutation(log.n_cases) % count
+    fold = random_folds(log.n_cases, count, seed)
     return [Trial(log.cases(fold != number), log.cases(fold == number)) for number in range(count)]
+
+
+def ended_before(log: EventLog, case: int) -> np.ndarray:
+    """Marks the cases whose last event came before this case began: what a purged split may learn from."""
+    return log.days[log.last] < log.days[log.first[case]]
+
+
+def _random_order(count: int, seed: int, strata: np.ndarray | None = None) -> np.ndarray:
+    """Each item's place in a random order, in which the items of one stratum stand together."""
+    order = np.random.default_rng(seed).permutation(count)
+    return order if strata is None else np.argsort(np.lexsort((order, strata)))
+
+
+def random_folds(count: int, folds: int, seed: int = 0, strata: np.ndarray | None = None) -> np.ndarray:
+    """A fold for each of `count` cases. Every fold gets its share of each stratum.
+
+    >>> np.bincount(random_folds(10, 3))
+    array([4, 3, 3])
+    """
+    return _random_order(count, seed, strata) % folds
+
+
+def random_holdout(count: int, share: float, seed: int = 0, strata: np.ndarray | None = None) -> np.ndarray:
+    """Marks this share of `count` cases, and of each stratum, at random.
+
+    >>> int(random_holdout(10, 0.3).sum())
+    3
+    """
+    place = _random_order(count, seed, strata)
+    return np.floor((place + 1) * share + 0.5) > np.floor(place * share + 0.5)

@@ -8,6 +8,7 @@ import numpy as np
 
 from casecast.encoding.samples import read_samples
 from casecast.errors import CasecastError
+from casecast.validation.splits import ended_before
 
 
 @dataclass
@@ -36,7 +37,7 @@ class TimeSplit:
             raise CasecastError(f"{log.n_cases:,} cases cannot be split {self.n_splits} times. Give another n_splits.")
         case, numbers = log.case_of[rows], np.arange(log.n_cases)
         for block in np.array_split(numbers, self.n_splits + 1)[1:]:
-            known = numbers < block[0] if self.overlap else log.days[log.last] < log.days[log.first[block[0]]]
+            known = numbers < block[0] if self.overlap else ended_before(log, block[0])
             if not known.any():
                 raise CasecastError(
                     "No case was over when the first tested case began. Use fewer splits, or TimeSplit(overlap=True)."

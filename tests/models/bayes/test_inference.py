@@ -61,7 +61,7 @@ def started(structure, log, weights=None, ended=None, seed=0):
     observed = Observed(sorted(log.activities), contexts)
     prefixes = observed.prefixes(log, weights, ended)
     em = Em(Network(structure, observed, prefixes), prefixes, Smoothing(0.5, 2.0))
-    em.scatter(np.random.default_rng(seed))
+    em.randomise(np.random.default_rng(seed))
     return em
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 
 from casecast import generate_log
-from casecast.models.history import History
 from casecast.models.neural.eras import eras, eras_are_fair
+from casecast.survival.history import History
 
 WHOLE = generate_log(600, finished=True)
 FINISHED = WHOLE.cases(WHOLE.days[WHOLE.last] < WHOLE.days[WHOLE.first[-1]])  # an export without its open cases

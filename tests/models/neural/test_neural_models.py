@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 
 from casecast import CasecastError, Forecaster, generate_log, storage
 from casecast.models import make_model
-from casecast.models.history import History
-from casecast.models.neural.scatter import Scatter
+from casecast.models.neural.ratio_curves import RatioCurves
+from casecast.survival.history import History
 
 NAMES = ["lstm", "bilstm", "multispeed", "neural"]
 LOG = generate_log(800, finished=True)
@@ -105,7 +105,7 @@ def test_a_curve_has_its_estimate_as_its_mean_and_the_spread_of_the_errors():
     random, count = np.random.default_rng(0), 5000
     estimates, last = random.uniform(1, 20, count), np.zeros(count, dtype=np.int64)
     days, ones = random.exponential(estimates), np.ones(count)
-    curves = Scatter(estimates, last, 1, (days, ones), (days, 0 * ones)).curves(estimates, last)
+    curves = RatioCurves(estimates, last, 1, (days, ones), (days, 0 * ones)).curves(estimates, last)
     np.testing.assert_allclose(curves.mean(np.zeros(count)), estimates, rtol=0.01)
     np.testing.assert_allclose(curves.quantiles(np.array([0.5]))[:, 0], estimates * np.log(2), rtol=0.1)
 

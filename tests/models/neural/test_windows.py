@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 from casecast import CasecastError
-from casecast.models.history import History
 from casecast.models.neural import prefix_table
 from casecast.models.neural.windows import PADDING, WindowExamples, Windows, completed_times
-from casecast.models.timing import Timing
+from casecast.survival.history import History
+from casecast.survival.transitions import TransitionCurves
 
 
 def history_of(log, **keywords):
@@ -14,7 +14,7 @@ def history_of(log, **keywords):
 
 
 def examples_of(history, length, horizon=1):
-    return WindowExamples(history, Timing(history), Windows(history.log, history.activities, length), horizon)
+    return WindowExamples(history, TransitionCurves(history), Windows(history.log, history.activities, length), horizon)
 
 
 def test_the_prefix_table_is_the_papers_worked_example(log_of):
@@ -70,7 +70,7 @@ def test_an_unfinished_path_has_no_end(log_of):
 
 def test_a_censored_time_is_completed_and_a_known_one_is_kept(claims):
     history = history_of(claims)
-    times, log = completed_times(history, Timing(history)), history.log
+    times, log = completed_times(history, TransitionCurves(history)), history.log
     still_open = log.last[history.p_closed < 0.5]
     assert len(still_open) and (times[still_open, 0] > history.wait[still_open]).all()
     np.testing.assert_array_equal(times[log.followed, 0], history.wait[log.followed])

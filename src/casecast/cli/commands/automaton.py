@@ -40,7 +40,7 @@ def automaton(
     forecaster = Forecaster.load(model)
     learnt = network_model(forecaster).automaton
     if log is not None:
-        events = source.read(log, like=forecaster.reading)
+        events = source.read(log, like=forecaster.read_options)
         deliver(current_states(forecaster, events, as_of=announce_as_of(events, as_of)), out)
         return
     edges = learnt.pruned(min_share)

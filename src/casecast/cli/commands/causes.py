@@ -27,8 +27,8 @@ def causes(
     source: Source,
 ) -> None:
     """Find what goes with an outcome, as a few readable rules."""
-    from casecast.forecast.conditions import parse_condition
     from casecast.insight.causes import causes
+    from casecast.prediction.conditions import parse_condition
 
     parse_condition(outcome)  # a slip is refused before a long read
     check_table_out(out, log)

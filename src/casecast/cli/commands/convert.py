@@ -14,7 +14,7 @@ def convert(
     source: Source,
 ) -> None:
     """Write the log as casecast understood it."""
-    from casecast.log.write import check_log_path, write_log
+    from casecast.io.write import check_log_path, write_log
 
     check_log_path(out)
     check_out(out, log)

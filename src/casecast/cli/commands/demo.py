@@ -21,7 +21,7 @@ def demo(
 ) -> None:
     """Forecast a built-in log of expense claims, and write a report."""
     from casecast import Forecaster, generate_log, write_log
-    from casecast.log.write import write_table
+    from casecast.io.write import write_table
     from casecast.report import forecast_page
 
     claims, table, report = _new_files(folder)

@@ -45,9 +45,9 @@ def encode(
     """Turn a log into a matrix of numbers, for your own models. --out FILE.npz writes it sparse."""
     from casecast.encoding import make_encoding
     from casecast.encoding.export import encoded_table, labels, write_sparse
-    from casecast.forecast.intake import screened
-    from casecast.forecast.moment import settle_as_of
-    from casecast.forecast.targets import event_targets, standing
+    from casecast.forecast.targets import event_targets, finished_cases
+    from casecast.io.as_of import resolve_as_of
+    from casecast.leakage.notes import screened
 
     features = make_encoding(encoding).by_case() if by == By.case else make_encoding(encoding)
     if definition:
@@ -58,14 +58,14 @@ def encode(
     sparse = out if out is not None and out.suffix.lower() == ".npz" else None
     (check_out if sparse else check_table_out)(out, log)
     events = source.read(log)
-    moment = settle_as_of(events, as_of)
+    moment = resolve_as_of(events, as_of)
     seen = events.until(moment)
     screening = screened(seen, use or (), ignore or ())
     if not features.fit(seen.with_attributes(screening.kept)).names:
         raise CasecastError(f"The encoding {encoding!r} finds nothing to encode in this log. Choose another.")
     beside = labels(features, seen)
     if targets:
-        beside = beside.hstack(event_targets(*standing(events, moment, ends_with or (), all_closed)))
+        beside = beside.hstack(event_targets(*finished_cases(events, moment, ends_with or (), all_closed)))
     if sparse:
         write_sparse(features, seen, beside, sparse)
         note(f"Wrote a sparse matrix of {len(beside):,} rows and {len(features.names):,} columns to {out}.")

@@ -37,9 +37,7 @@ def _effect(row: dict[str, Any], unit: str) -> str:
 
 
 def _show_case(caseload: "Caseload", case: str, reasons: "pl.DataFrame", top: int) -> None:
-    log = caseload.log
-    own = log if caseload.forecaster.model.across_cases else log.cases(caseload.numbers(case))
-    forecast = caseload.forecaster.predict(own, as_of=caseload.as_of, all_cases=True).filter(case=case)
+    forecast = caseload.forecasts(case)
     show_forecasts(forecast)
     for (target,), rows in reasons.group_by("target", maintain_order=True):
         title = f"{forecast['next_activity'][0]} coming next" if target == "next activity" else target

@@ -30,7 +30,7 @@ def predict(
         with on_spark(spark, forecaster, log, source, as_of, report=report) as job:
             job.deliver(rows, out)
         return
-    events = source.read(log, like=forecaster.reading)
+    events = source.read(log, like=forecaster.read_options)
     moment = None if rows.every_event and as_of is None else announce_as_of(events, as_of)
     deliver_forecasts(forecaster, events, moment, rows, out)
     report_forecasts(forecaster, events, rows, report, as_of=moment, name=log_name(log))

@@ -35,7 +35,7 @@ def renew(
         print(f"Put back the model from {previous}.")
         return
     forecaster = Forecaster.load(model)
-    events = source.read(log, like=forecaster.reading)
+    events = source.read(log, like=forecaster.read_options)
     renewal = monitor.renew(forecaster, events, as_of=announce_as_of(events, as_of))
     if renewal.promoted:
         _copy(model, previous)

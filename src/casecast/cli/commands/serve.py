@@ -36,8 +36,8 @@ def serve(
     """Take events over HTTP, forecast live, and keep the model up to date."""
     for module in ("fastapi", "prometheus_client", "sqlalchemy", "uvicorn"):
         require(module, "serve")
-    from casecast.log.reading import Reading
-    from casecast.log.zones import zone_named
+    from casecast.io.zones import zone_named
+    from casecast.log.read_options import ReadOptions
     from casecast.monitor.live import Monitor
     from casecast.service import guard, server
 
@@ -58,15 +58,15 @@ def serve(
             note(f"The database has had this model before. Going on with its model {monitor.served().version}.")
         logs = [name for name in start or [] if not server.is_model_file(name)]
         for name in logs:
-            counts = monitor.upload(source.read(name, like=monitor.store.state().reading))
+            counts = monitor.upload(source.read(name, like=monitor.store.state().read_options))
             note(f"Stored {counts['stored']:,} events; {counts['duplicates']:,} were there already.")
         if logs and monitor.registry.served is None:
             monitor.train()
         state = monitor.store.state()
-        if state.reading is None:
+        if state.read_options is None:
             zone = zone_named(source.timezone or "UTC")
-            names = Reading(case=source.case, activity=source.activity, timestamp=source.timestamp)
-            if source.timezone or names != Reading():
+            names = ReadOptions(case=source.case, activity=source.activity, timestamp=source.timestamp)
+            if source.timezone or names != ReadOptions():
                 monitor.store.read_like(replace(names, timezone=zone))
         if state.latest and (quiet := int(monitor.moment().timestamp() - state.latest / 1e6) // 86_400) > 30:
             note(f"The latest event is {quiet:,} days old, and forecasts are as of today. --replay takes it as now.")

@@ -22,13 +22,13 @@ def simulate(
     """Make a synthetic log from a saved model."""
     from casecast.forecast import simulation
     from casecast.forecast.forecaster import Forecaster
-    from casecast.log.write import check_log_path, write_log
+    from casecast.io.write import check_log_path, write_log
 
     check_out(out, model, *filter(None, [like]))
     if out is not None:
         check_log_path(out)
     forecaster = Forecaster.load(model)
-    real = None if like is None else source.read(like, like=forecaster.reading)
+    real = None if like is None else source.read(like, like=forecaster.read_options)
     log = simulation.simulate(forecaster, cases, seed=seed)
     measures = None
     if real is not None:
@@ -39,4 +39,4 @@ def simulate(
     if measures is not None:
         deliver(measures, None)
     elif out is None:
-        deliver(log.events.drop("timestamp") if log.reading.untimed else log.events, None)
+        deliver(log.events.drop("timestamp") if log.read_options.untimed else log.events, None)

@@ -9,9 +9,9 @@ import numpy as np
 from casecast.errors import CasecastError
 from casecast.forecast.rules.automaton import contradiction
 from casecast.forecast.rules.constraints import EXAMPLES, Rule
-from casecast.forecast.targets import standing
+from casecast.forecast.targets import finished_cases
+from casecast.io.read import read_log
 from casecast.log import EventLog
-from casecast.log.read import read_log
 
 ACTIVITIES = 40  # the most frequent, which rules are sought about
 SUPPORT = 20  # cases that must put a rule to the test
@@ -90,7 +90,7 @@ def mine_rules(
     """
     if not 0.5 < confidence <= 1:
         raise CasecastError(f"The confidence is a share above 0.5 and up to 1, such as 0.99, not {confidence}.")
-    log, finished = standing(read_log(log), as_of, ends_with, all_closed)
+    log, finished = finished_cases(read_log(log), as_of, ends_with, all_closed)
     if finished.sum() < SUPPORT:
         raise CasecastError(f"Mining rules takes {SUPPORT} finished cases, and the log has {finished.sum()}.")
     log = log.cases(np.flatnonzero(finished)[-MAX_CASES:])

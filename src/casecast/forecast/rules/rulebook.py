@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from casecast.errors import CasecastError, unknown
-from casecast.forecast.outlook import OPEN, Outlook
 from casecast.forecast.rules.automaton import Automaton, Choices, contradiction
-from casecast.forecast.rules.constraints import names_in, parse_rules
+from casecast.forecast.rules.constraints import Rule, names_in, parse_rules
 from casecast.log import EventLog
+from casecast.prediction.prediction import Prediction
 from casecast.progress import note, warn
 from casecast.storage import Stored
+from casecast.survival.status import OPEN
 from casecast.toml import read_toml
 
 MAX_RULES, MAX_ACTIVITIES = 1_000, 150
@@ -30,6 +31,10 @@ class Rules(Stored):
     Pay only after Approve
     Pay at most once
     """
+
+    rules: list[Rule]
+    declared: list[str]
+    names: list[str]
 
     def __init__(self, source: Mapping[str, Any] | str | os.PathLike[str]) -> None:
         document = source if isinstance(source, Mapping) else read_toml(source)
@@ -74,20 +79,22 @@ class Rules(Stored):
         said = f"{len(broken):,} of {log.n_cases:,} cases break a rule, most often '{commonest}'."
         warn(f"{said} Forecasts obey it all the same.") if len(broken) > DOUBTFUL * log.n_cases else note(said)
 
-    def _letters(self, outlook: Outlook) -> np.ndarray:
+    def _letters(self, prediction: Prediction) -> np.ndarray:
         """An activity that the rules name is itself, and any other is what the model takes it for."""
-        own = outlook.log.codes(self.names)
-        return np.where(own < len(self.names), own, outlook.seen.codes(self.names))
+        own = prediction.log.codes(self.names)
+        return np.where(own < len(self.names), own, prediction.seen.codes(self.names))
 
-    def _states(self, outlook: Outlook) -> tuple[np.ndarray, np.ndarray]:
+    def _states(self, prediction: Prediction) -> tuple[np.ndarray, np.ndarray]:
         """The distinct states, and which of them each row is in."""
-        states = np.ascontiguousarray(self._automaton.states(outlook.log, self._letters(outlook), outlook.rows))
+        states = np.ascontiguousarray(
+            self._automaton.states(prediction.log, self._letters(prediction), prediction.rows)
+        )
         keys = states.view(np.dtype((np.void, states.shape[1] * states.itemsize))).ravel()
         _, example, which = np.unique(keys, return_index=True, return_inverse=True)
         return states[example], which
 
-    def _choices(self, outlook: Outlook) -> Choices:
-        states, which = self._states(outlook)
+    def _choices(self, prediction: Prediction) -> Choices:
+        states, which = self._states(prediction)
         found = [self._automaton.choices(state) for state in [*states, self._automaton.start]]
         return Choices(*(np.array(part)[which] for part in zip(*found, strict=True)))
 
@@ -95,9 +102,9 @@ class Rules(Stored):
         place = {name: letter for letter, name in enumerate(self.names)}
         return [place.get(name, len(self.names)) for name in activities]
 
-    def obeyed(self, outlook: Outlook) -> Outlook:
-        """The outlook without forbidden activities, and without an end while an obligation is open."""
-        belief, choices, letters = outlook.belief, self._choices(outlook), self._letter_of(outlook.activities)
+    def obeyed(self, prediction: Prediction) -> Prediction:
+        """The prediction without forbidden activities, and without an end while an obligation is open."""
+        belief, choices, letters = prediction.belief, self._choices(prediction), self._letter_of(prediction.activities)
         allowed = choices.allowed[:, letters]
         stuck = allowed.sum(axis=1) == 0
         chances = (belief.next + np.float32(1e-12)) * (allowed | stuck[:, None])
@@ -106,32 +113,34 @@ class Rules(Stored):
         owing = (choices.due & self._automaton.meets[:, letters].any(axis=1)).any(axis=1)
         p_end = belief.p_end / np.maximum(belief.p_end + (1 - belief.p_end) * kept, 1e-300)
         p_end = np.where(stuck, 1, p_end * ~owing)
-        return replace(outlook, belief=replace(belief, next=(chances / kept[:, None]).astype(np.float32), p_end=p_end))
+        return replace(
+            prediction, belief=replace(belief, next=(chances / kept[:, None]).astype(np.float32), p_end=p_end)
+        )
 
-    def broken(self, outlook: Outlook) -> pl.Series:
+    def broken(self, prediction: Prediction) -> pl.Series:
         """For each row, the first rule that its case has broken, can no longer keep, or stopped without keeping."""
         row, which = (
-            part[outlook.log.case_of[outlook.rows]]
-            for part in self._automaton.breaches(outlook.log, self._letters(outlook))
+            part[prediction.log.case_of[prediction.rows]]
+            for part in self._automaton.breaches(prediction.log, self._letters(prediction))
         )
-        choices = self._choices(outlook)
-        owed = choices.missed | choices.due & (outlook.status != OPEN)[:, None]
+        choices = self._choices(prediction)
+        owed = choices.missed | choices.due & (prediction.status != OPEN)[:, None]
         first_owed = np.column_stack([owed, np.ones(len(owed), dtype=bool)]).argmax(axis=1)
-        numbers = np.where(row <= outlook.rows, which, np.array([*self._automaton.obliged, -1])[first_owed])
+        numbers = np.where(row <= prediction.rows, which, np.array([*self._automaton.obliged, -1])[first_owed])
         return pl.Series("broken_rule", [*map(str, self.rules), None], pl.String)[numbers]
 
-    def mended(self, outlook: Outlook, paths: list[list[int]]) -> list[list[str]]:
+    def mended(self, prediction: Prediction, paths: list[list[int]]) -> list[list[str]]:
         """The paths without their forbidden steps, and with those that they skip or still owe."""
         automaton, (states, which), letters = (
             self._automaton,
-            self._states(outlook),
-            self._letter_of(outlook.activities),
+            self._states(prediction),
+            self._letter_of(prediction.activities),
         )
 
         def mend(state: np.ndarray, path: Sequence[int]) -> list[str]:
             walked: list[tuple[str, np.ndarray]] = []
             for code in path:
-                steps = [(outlook.activities[code], letters[code])]
+                steps = [(prediction.activities[code], letters[code])]
                 if not automaton.choices(state).allowed[letters[code]]:
                     way = automaton.way_out(state, letters[code]) or []
                     way = way[: way.index(letters[code]) + 1] if letters[code] in way else []

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from casecast.errors import CasecastError
-from casecast.forecast.targets import standing
+from casecast.forecast.targets import finished_cases
+from casecast.io.read import read_log
 from casecast.log import EventLog
-from casecast.log.read import read_log
 from casecast.progress import note
 from casecast.validation.nearness import nearness
+from casecast.validation.splits import random_holdout
 
 
 def compared(
@@ -21,12 +21,12 @@ def compared(
 
     The halves show what chance alone costs.
     """
-    log, finished = standing(read_log(real), None, ends_with, all_closed)
+    log, finished = finished_cases(read_log(real), None, ends_with, all_closed)
     if finished.sum() < 2:
         raise CasecastError("The real log has fewer than two finished cases to compare with. Is it --all-closed?")
     note(f"Nearness to the {finished.sum():,} finished real cases, from 0 to 1 (the same distribution).")
     log = log.cases(finished)
-    half = np.random.default_rng(0).permutation(log.n_cases) % 2 == 0
+    half = random_holdout(log.n_cases, 0.5)
     measures, halves = nearness(simulated, log), nearness(log.cases(half), log.cases(~half))
     return pl.DataFrame(
         [(name, value, halves[name]) for name, value in measures.items()],

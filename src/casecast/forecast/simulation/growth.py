@@ -2,22 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from casecast.errors import CasecastError
-from casecast.forecast.outlook import FAR
-from casecast.forecast.simulation.backdrop import drawn
 from casecast.log import EventLog
-from casecast.models.base import Belief
-from casecast.models.curves import Curves
-from casecast.models.timing import Timing
+from casecast.prediction.event_sampler import drawn
+from casecast.prediction.prediction import FAR
+from casecast.prediction.predictor import Predictor
 from casecast.progress import note, stage
-
-if TYPE_CHECKING:
-    from casecast.forecast.forecaster import Forecaster
+from casecast.survival.belief import Belief
+from casecast.survival.curves import Curves
+from casecast.survival.transitions import TransitionCurves
 
 MAX_CASES = 1_000_000
 BATCH, LEAST = 5_000, 50  # cases grown at a time
@@ -25,7 +22,7 @@ CASE = 0  # the first of the rows of an array of events: case, activity's code, 
 Arrivals = Callable[[int], tuple[np.ndarray, np.ndarray]]
 
 
-def simulate(forecaster: "Forecaster", cases: int = 1_000, *, seed: int = 0) -> EventLog:
+def simulate(forecaster: Predictor, cases: int = 1_000, *, seed: int = 0) -> EventLog:
     """A log of whole cases that arrive, at the rate that was learnt, from the Monday after training ended.
 
     >>> import casecast
@@ -36,12 +33,14 @@ def simulate(forecaster: "Forecaster", cases: int = 1_000, *, seed: int = 0) -> 
     forecaster.check_fitted()
     if not 1 <= cases <= MAX_CASES:
         raise CasecastError(f"Simulate from 1 to {MAX_CASES:,} cases, not {cases:,}. For more, use several seeds.")
-    backdrop, random = forecaster.backdrop, np.random.default_rng(seed)
-    weeks = min(math.ceil(cases / backdrop.cases_a_week), 50 * 52)
-    return grown(forecaster, cases, lambda n: backdrop.arrivals(n, forecaster.trained_until, weeks, random), random)
+    event_sampler, random = forecaster.event_sampler, np.random.default_rng(seed)
+    weeks = min(math.ceil(cases / event_sampler.cases_a_week), 50 * 52)
+    return grown(
+        forecaster, cases, lambda n: event_sampler.arrivals(n, forecaster.trained_until, weeks, random), random
+    )
 
 
-def grown(forecaster: "Forecaster", cases: int, arrivals: Arrivals, random: np.random.Generator) -> EventLog:
+def grown(forecaster: Predictor, cases: int, arrivals: Arrivals, random: np.random.Generator) -> EventLog:
     """This many cases, named in order of their start. One that fails to end in keeping with the rules is redrawn."""
     parts: list[np.ndarray] = []
     done = tried = failed = 0
@@ -59,50 +58,50 @@ def grown(forecaster: "Forecaster", cases: int, arrivals: Arrivals, random: np.r
             advance(len(sound))
             if failed > 0.9 * tried:
                 raise CasecastError(
-                    f"Hardly any simulated case comes to an end within {forecaster.backdrop.longest:,} events"
+                    f"Hardly any simulated case comes to an end within {forecaster.event_sampler.longest:,} events"
                     f"{' and keeps the rules' * bool(forecaster.rules)}. Train on a log with finished cases"
                     f"{', and check the rules against it' * bool(forecaster.rules)}."
                 )
     if failed:
         note(f"Drew {failed:,} cases again, as they grew too long{' or broke a rule' * bool(forecaster.rules)}.")
-    log = EventLog.ordered(_log(forecaster, np.hstack(parts)).events, forecaster.reading)
+    log = EventLog.ordered(_log(forecaster, np.hstack(parts)).events, forecaster.read_options)
     return log.with_events(log.events.with_columns(case=pl.format("Simulated {}", pl.Series(log.case_of + 1))))
 
 
-def _log(forecaster: "Forecaster", events: np.ndarray) -> EventLog:
+def _log(forecaster: Predictor, events: np.ndarray) -> EventLog:
     case, code, clock, example = events
     activity = pl.Series(forecaster.activities)[code]
-    return EventLog(forecaster.backdrop.events(case, activity, clock, example), forecaster.reading)
+    return EventLog(forecaster.event_sampler.events(case, activity, clock, example), forecaster.read_options)
 
 
-def _batch(forecaster: "Forecaster", example: np.ndarray, clock: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def _batch(forecaster: Predictor, example: np.ndarray, clock: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The events of those cases with these first events that end well."""
-    backdrop, ended = forecaster.backdrop, []
-    timing = backdrop.timing or forecaster.model.timing
+    event_sampler, ended = forecaster.event_sampler, []
+    timing = event_sampler.timing or forecaster.model.timing
     # Growing cases are equally long, so they form a block of fields by cases by steps.
-    block = np.stack([np.arange(len(example)), backdrop.starts[example], clock, example])
+    block = np.stack([np.arange(len(example)), event_sampler.starts[example], clock, example])
     block = block[:, np.argsort(clock, kind="stable"), None]
-    while block.shape[2] <= backdrop.longest:
+    while block.shape[2] <= event_sampler.longest:
         log = _log(forecaster, block.reshape(4, -1))
-        outlook = forecaster.outlook(log, log.last, np.zeros(log.n_cases))
-        p_end = outlook.belief.p_end * (outlook.at_an_end if forecaster.ends_with else 1)
+        prediction = forecaster.predict_prefixes(log, log.last)
+        p_end = prediction.belief.p_end * (prediction.at_an_end if forecaster.status_model.ends_with else 1)
         going = random.random(log.n_cases) >= p_end
         ended.append(block[:, ~going].reshape(4, -1))
         if not going.any():
             break
-        block, outlook = block[:, going], outlook.only(going)
+        block, prediction = block[:, going], prediction.only(going)
         case, last, clock, _ = block[..., -1]
-        following = drawn(outlook.belief.next, random)
-        if forecaster.reading.untimed:
+        following = drawn(prediction.belief.next, random)
+        if forecaster.read_options.untimed:
             clock = clock + 1_000_000
         else:
-            clock = backdrop.after(clock, _waits(timing, outlook.belief, last, following, random), random)
-        step = np.stack([case, following, clock, backdrop.examples(last, following, random)])
+            clock = event_sampler.after(clock, _waits(timing, prediction.belief, last, following, random), random)
+        step = np.stack([case, following, clock, event_sampler.examples(last, following, random)])
         block = np.concatenate([block, step[..., None]], axis=2)
     events = np.hstack(ended)
     if forecaster.rules and events.size:
         log = _log(forecaster, events)
-        broken = forecaster.rules.broken(forecaster.outlook(log, log.last, np.full(log.n_cases, FAR)))
+        broken = forecaster.rules.broken(forecaster.predict_prefixes(log, log.last, np.full(log.n_cases, FAR)))
         events = events[:, broken.is_null().to_numpy()[log.case_of]]
     return events
 
@@ -118,7 +117,7 @@ def _days_at(curves: Curves, share: np.ndarray) -> np.ndarray:
 
 
 def _waits(
-    timing: Timing, belief: Belief, last: np.ndarray, following: np.ndarray, random: np.random.Generator
+    timing: TransitionCurves, belief: Belief, last: np.ndarray, following: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     """A wait for each drawn activity, such that over all of them it follows the model's own curve.
 

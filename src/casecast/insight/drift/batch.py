@@ -11,7 +11,7 @@ from casecast.insight.drift.changes import ASPECTS, Change, Drift, Finding, reso
 from casecast.insight.drift.clock import working_clock
 from casecast.insight.drift.segments import SHORTEST, Segmenter
 from casecast.insight.drift.signals import Signal, Signals
-from casecast.log.read import read_log
+from casecast.io.read import read_log
 
 PERIODS = 40
 KEPT = 5  # findings of each aspect
@@ -28,7 +28,7 @@ def detect_drift(log: Any, *, resource: str | None = None) -> Drift:
     """
     log = read_log(log)
     resource = resource_column(log.attributes, resource)
-    absent = {"resources": resource is None, "cycle_time": log.reading.untimed}
+    absent = {"resources": resource is None, "cycle_time": log.read_options.untimed}
     watched = [aspect for aspect in ASPECTS if not absent.get(aspect)]
     if log.n_cases < 2 * SHORTEST:
         return Drift([], log.n_cases, watched, [])

@@ -59,7 +59,7 @@ class Signals:
         found = [self.fit("usual", 0, self.bins), *self._activities(parallel), *self._steps(parallel), *order]
         if self.resource is not None:
             found += self._resources(self.resource)
-        if not self.log.reading.untimed:
+        if not self.log.read_options.untimed:
             found += self._cycle_times()
         return [signal for signal in found if FEWEST <= signal.hits.sum() <= signal.trials.sum() - FEWEST]
 

@@ -19,6 +19,14 @@ class Automaton(Stored):
     Where an activity depends on the one before, a state is a hidden state together with that activity.
     """
 
+    hidden: int
+    symbols: int
+    recalls: bool
+    follows: bool
+    cases: float
+    names: list[str]
+    edges: pl.DataFrame
+
     def __init__(self, network: Network, prefixes: Prefixes) -> None:
         self.hidden, self.symbols = network.structure.states, network.sizes[EVENT]
         self.recalls, self.follows = network.structure.recalls_activity, network.structure.states_follow_events

@@ -38,9 +38,15 @@ def with_derived(log: EventLog, names: list[str]) -> EventLog:
 class Context(Stored):
     """Codes: the values or bins; then "rare or unseen", "none so far", and last the start or the end of the case."""
 
+    attribute: str
+    static: bool
+    text: Codes | None
+    edges: np.ndarray | None
+    size: int
+
     def __init__(self, log: EventLog, attribute: str, bins: int, *, static: bool) -> None:
         self.attribute, self.static = attribute, static
-        self.text: Codes | None = None
+        self.text = self.edges = None
         log = with_derived(log, [attribute])
         if Numbers().suits(log.events.schema[attribute]):
             numbers = as_numbers(log.events[attribute])
@@ -60,10 +66,10 @@ class Context(Stored):
         valued = with_derived(log, [self.attribute])
         rare, none = self.size - 3, self.size - 2
         codes = np.full(len(log), none)
-        if self.text is None:
+        if self.edges is not None:
             numbers = as_numbers(valued.events[self.attribute])
             codes = np.where(np.isnan(numbers), none, np.searchsorted(self.edges, numbers))
-        else:
+        elif self.text is not None:
             for _, rows, known in self.text.coded(valued):
                 codes[rows] = np.nan_to_num(known, nan=rare)
         rows = np.flatnonzero(codes != none)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from casecast.log.trie import distinct
 from casecast.models.bayes.network import Network
 from casecast.models.bayes.prefixes import Prefixes
 from casecast.models.bayes.structure import EVENT
 from casecast.models.bayes.table import Smoothing, normalised
-from casecast.models.trie import distinct
 
 TOLERANCE = 5e-5  # gain in the objective for each event, below which EM stops
 LEAK = 0.5  # the weight, at the start, of all the states that lean toward other activities
@@ -19,7 +19,7 @@ class Em:
         self.network, self.prefixes, self.smoothing = network, prefixes, smoothing
         self.lattice = network.lattice(prefixes)
 
-    def scatter(self, random: np.random.Generator) -> None:
+    def randomise(self, random: np.random.Generator) -> None:
         """A random start. Where states alone must tell the activities apart, each leans toward one activity."""
         structure, tables = self.network.structure, self.network.tables
         for table in tables.values():

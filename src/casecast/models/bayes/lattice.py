@@ -13,9 +13,9 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
+from casecast.log.trie import distinct
 from casecast.models.bayes.prefixes import Prefixes
 from casecast.models.bayes.table import MAX_CELLS, Intractable, Table
-from casecast.models.trie import distinct
 
 CALL = 2500  # numbers that can be copied in the time of one call of matmul
 

@@ -10,15 +10,17 @@ from casecast.errors import unknown
 from casecast.log import EventLog
 from casecast.models.bayes.automaton import Automaton
 from casecast.models.bayes.em import Em
+from casecast.models.bayes.network import Network
 from casecast.models.bayes.search import Search, state_counts
 from casecast.models.bayes.structure import EVENT, MAX_STATES, Structure
 from casecast.models.bayes.table import Smoothing, normalised
-from casecast.models.curves import tally
 from casecast.models.flow import FlowModel
-from casecast.models.history import History
 from casecast.models.last_activity import event_weights
 from casecast.models.settings import check_range
 from casecast.progress import note, stage
+from casecast.storage import fitted
+from casecast.survival.curves import tally
+from casecast.survival.history import History
 
 CRITERIA = ("validation", "hic")
 
@@ -33,6 +35,10 @@ class NetworkModel(FlowModel):
     """Imagined events in each row of each table. Default: searched."""
     restarts: int | None = None
     """Random starts of EM. Default: 2 to 10, by how cheap they are."""
+    network: Network = fitted()
+    automaton: Automaton = fitted()
+    trials: pl.DataFrame = fitted()
+    uplift: np.ndarray = fitted()
 
     def __post_init__(self) -> None:
         check_range(self, "states", 1, MAX_STATES, optional=True)

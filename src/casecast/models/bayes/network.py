@@ -7,20 +7,24 @@ from typing import Any
 import numpy as np
 
 from casecast.log import EventLog
+from casecast.log.trie import distinct
 from casecast.models.bayes.context import Context
 from casecast.models.bayes.lattice import Lattice, Runs
 from casecast.models.bayes.prefixes import FIRST, Prefixes
 from casecast.models.bayes.structure import EVENT, Parent, Structure
 from casecast.models.bayes.table import MAX_CELLS, Intractable, Table
-from casecast.models.history import History
-from casecast.models.trie import distinct
 from casecast.storage import Stored
+from casecast.survival.history import History
 
 CHUNK = 2_000_000  # numbers held at a time while summing out
 
 
 class Observed(Stored):
     """The observed nodes: turns a log into their codes."""
+
+    activities: list[str]
+    contexts: dict[str, Context]
+    sizes: dict[str, int]
 
     def __init__(self, activities: list[str], contexts: Mapping[str, Context]) -> None:
         self.activities, self.contexts = activities, dict(contexts)
@@ -38,6 +42,11 @@ class Observed(Stored):
 
 class Network(Stored):
     """Its tables are uniform at first, with rows for what `prefixes` hold."""
+
+    structure: Structure
+    observed: Observed
+    sizes: dict[str, int]
+    tables: dict[str, Table]
 
     def __init__(self, structure: Structure, observed: Observed, prefixes: Prefixes) -> None:
         self.structure, self.observed = structure, observed

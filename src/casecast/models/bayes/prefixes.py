@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from casecast.log import EventLog
+from casecast.log.trie import Trie, distinct
 from casecast.models.bayes.structure import Parent
-from casecast.models.trie import Trie, distinct
 
 FIRST: Parent = ("case", 0)
 """An implied parent, 1 in a case's first slice. No attribute has this name."""

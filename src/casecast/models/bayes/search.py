@@ -15,8 +15,8 @@ from casecast.models.bayes.em import Em
 from casecast.models.bayes.network import Network
 from casecast.models.bayes.structure import ROLES, STATE, Structure
 from casecast.models.bayes.table import Intractable, Smoothing
-from casecast.models.bayes.training import HEAT, Marks, Trainer, mature, thinned
-from casecast.models.history import History
+from casecast.models.bayes.training import HEAT, CaseScores, Trainer, mature, thinned
+from casecast.survival.history import History
 
 SEARCHED = 15_000, 60_000  # distinct prefixes and events to compare candidates on
 LEARNT = 150_000, 400_000  # and to learn the chosen one from
@@ -33,7 +33,7 @@ SEARCHED_CELLS = 3_000_000  # in the tables of a candidate
 class Candidate:
     network: Network
     smoothing: Smoothing
-    marks: Marks
+    marks: CaseScores
     score: float
     """Lower is better: the log loss on the later cases, or HIC."""
 
@@ -64,7 +64,7 @@ class Search:
         self.trials: list[dict[str, Any]] = []
 
     def _marked(self, em: Em, change: str) -> Candidate:
-        marks = Marks.of(em.network, self.later)
+        marks = CaseScores.of(em.network, self.later)
         trial: dict[str, Any] = {"tried": change, "states": em.network.structure.states} | vars(em.smoothing)
         trial |= {"log_loss": marks.log_loss, "accuracy": marks.accuracy}
         if self.hic:

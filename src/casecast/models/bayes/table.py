@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from casecast.errors import CasecastError
+from casecast.log.trie import Trie
 from casecast.models.bayes.prefixes import FIRST, Prefixes
-from casecast.models.bayes.structure import EVENT, Structure
-from casecast.models.trie import Trie
+from casecast.models.bayes.structure import EVENT, Parent, Structure
 from casecast.storage import Stored
 
 MAX_CELLS = 30_000_000
@@ -42,6 +42,14 @@ class Table(Stored):
 
     The rows are the nodes of a trie. A combination never seen gets the row of as many leading parents as were seen.
     """
+
+    node: str
+    hidden: list[Parent]
+    observed: list[Parent]
+    flow_depth: int
+    trie: Trie
+    chances: np.ndarray
+    seen: np.ndarray | None
 
     def __init__(self, node: str, structure: Structure, sizes: Mapping[str, int], prefixes: Prefixes) -> None:
         parents = structure.parents(node)

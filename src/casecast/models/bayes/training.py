@@ -11,8 +11,8 @@ from casecast.models.bayes.network import Network, Observed
 from casecast.models.bayes.prefixes import Prefixes
 from casecast.models.bayes.structure import EVENT, Structure
 from casecast.models.bayes.table import Smoothing
-from casecast.models.history import History
 from casecast.progress import note
+from casecast.survival.history import History
 
 SURE = 1.5  # standard errors
 EFFORT, MOST_RESTARTS = 1_000_000, 10  # the cost of one iteration of all random starts together, and their number
@@ -70,7 +70,7 @@ class Trainer:
         def heat(start: Network | None) -> Em:
             em = self.em(structure, smoothing)
             if start is None:
-                em.scatter(self.random)
+                em.randomise(self.random)
             else:
                 em.inherit(start)
             em.run(HEAT)
@@ -92,7 +92,7 @@ class Trainer:
 
 
 @dataclass(frozen=True)
-class Marks:
+class CaseScores:
     """How a network forecast each of some cases, as weighted sums over its events. The end counts as a class."""
 
     events: np.ndarray
@@ -100,7 +100,7 @@ class Marks:
     hits: np.ndarray
 
     @classmethod
-    def of(cls, network: Network, history: History) -> "Marks":
+    def of(cls, network: Network, history: History) -> "CaseScores":
         log = history.log
         prefixes = network.observed.prefixes(log)
         chances = network.ahead(prefixes, np.arange(len(prefixes)), [EVENT])
@@ -117,7 +117,7 @@ class Marks:
     def accuracy(self) -> float:
         return float(self.hits.sum() / max(self.events.sum(), 1e-9))
 
-    def beat(self, other: "Marks") -> bool:
+    def beat(self, other: "CaseScores") -> bool:
         """Whether both the log loss and the accuracy are better, by more than the luck of these cases."""
         return _sure(other.losses - self.losses) and _sure(self.hits - other.hits)
 

@@ -9,20 +9,22 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from casecast.encoding import Union
 from casecast.encoding.default import GROUPS, default_features
 from casecast.log import EventLog
-from casecast.models.base import Belief, Model
+from casecast.models.base import Model
 from casecast.models.boosted.features import Features, own_columns
 from casecast.models.boosted.pace import Pace, Steps
 from casecast.models.boosted.successors import Successors
-from casecast.models.curves import Curves
 from casecast.models.flow import split_end
-from casecast.models.history import History
-from casecast.models.relevance import relevance
 from casecast.models.settings import check_range
-from casecast.models.timing import Timing, branches, mixed
-
-LIKELY = 0.05  # a less likely branch keeps its transition's usual curves
+from casecast.storage import constant, fitted
+from casecast.survival.belief import Belief
+from casecast.survival.curves import Curves
+from casecast.survival.history import History
+from casecast.survival.relevance import relevance
+from casecast.survival.transitions import TransitionCurves, branches
+from casecast.validation.splits import random_holdout
 
 
 @dataclass
@@ -44,6 +46,15 @@ class Boosted(Model):
     """The share of the cases, back in time, over which a case's weight halves. Default: chosen by validation."""
     events: int = 200_000
     """A larger log is sampled by whole cases. Each set of trees sees a quarter as many rows, the most telling ones."""
+    least_branch_chance: float = constant(0.05)
+    """A less likely next activity keeps its transition's usual curves."""
+    activities: list[str] = fitted()
+    timing: TransitionCurves = fitted()
+    features: Union = fitted()
+    own: np.ndarray = fitted()
+    successors: Successors = fitted()
+    wait: Pace = fitted()
+    after: Pace = fitted()
 
     def __post_init__(self) -> None:
         self.groups = self.groups.split(",") if isinstance(self.groups, str) else self.groups
@@ -62,11 +73,11 @@ class Boosted(Model):
         with ThreadPoolExecutor(3) as pool:
             encoding = pool.submit(self._learn_features, log)
             relevant = relevance(history, self.half_life)
-            self.timing = timing = Timing(history, relevant)
+            self.timing = timing = TransitionCurves(history, relevant)
 
             rows = np.flatnonzero(log.followed)
             last, following, case = history.codes[rows], history.next[rows], log.case_of[rows]
-            steps = partial(Steps, rows, following, (np.random.default_rng(seed).random(log.n_cases) < 0.2)[case])
+            steps = partial(Steps, rows, following, random_holdout(log.n_cases, 0.2, seed)[case])
             waits = steps(timing.wait(last, following), history.wait[rows], False, relevant.wait[rows])
             unfinished = history.finished[case] < 0.5
             after = np.where(unfinished, history.after_at_least[rows], history.after[rows])
@@ -90,7 +101,7 @@ class Boosted(Model):
         return self
 
     def _learn_features(self, log: EventLog) -> Features:
-        self.features = default_features(self.groups, untimed=log.reading.untimed).fit(log)
+        self.features = default_features(self.groups, untimed=log.read_options.untimed).fit(log)
         self.own = own_columns(self.features, self.activities)
         return Features(self.features, self.own, log, np.arange(len(log)))
 
@@ -98,13 +109,13 @@ class Boosted(Model):
         features, last = Features(self.features, self.own, log, rows), log.codes(self.activities)[rows]
         chances, p_end = split_end(self.successors.chances(log, rows, features))
         prefix, following = branch = branches(chances, idle)
-        asked = np.flatnonzero(chances[branch] >= LIKELY)
+        asked = np.flatnonzero(chances[branch] >= self.least_branch_chance)
         pairs = features.pairs(prefix[asked], following[asked])
         waits = self.wait.bent(self.timing.wait(last[prefix], following), pairs, asked)
         afters = self.after.bent(self.timing.after(last[prefix], following), pairs, asked)
         # Where both times are long because the case is slow, the trees have seen to it.
         coupling = np.minimum(self.timing.coupling[last], 0)
-        return replace(mixed(chances, p_end, idle, branch, waits, afters), coupling=coupling)
+        return replace(self.timing.mixed(chances, p_end, idle, branch, waits, afters), coupling=coupling)
 
     def contributions(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> dict[str, np.ndarray]:
         """Each feature's exact share (TreeSHAP) of the trees' scores, for each prefix's likeliest next activity.

@@ -7,8 +7,8 @@ import numpy as np
 
 from casecast.models.boosted.features import Features
 from casecast.models.boosted.trees import Trees, drawn
-from casecast.models.curves import Curves, summed
 from casecast.storage import Stored
+from casecast.survival.curves import Curves, summed
 
 RANKS = np.linspace(0, 1, 41)
 CLASSES = 21  # of predicted rank, from quickest to slowest
@@ -30,6 +30,9 @@ class Steps:
 
 class Pace(Stored):
     """`bends[c]` is the distribution of the true rank, over `RANKS`, of held-out steps predicted to be in class c."""
+
+    trees: Trees
+    bends: np.ndarray
 
     def __init__(self, steps: Steps, features: Features, size: int, **settings: Any) -> None:
         """The trees learn from about `size` of the steps."""

@@ -3,27 +3,45 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, logit
 
 from casecast.log import EventLog
+from casecast.log.prefix_hashes import PrefixHasher
 from casecast.models.boosted.features import Features
 from casecast.models.boosted.trees import Trees, drawn
-from casecast.models.curves import tally
-from casecast.models.history import History
 from casecast.models.last_activity import event_weights, successor_table
-from casecast.models.likeness import Likeness
-from casecast.models.timing import Timing
 from casecast.storage import Stored
+from casecast.survival.curves import tally
+from casecast.survival.history import History
+from casecast.survival.transitions import TransitionCurves
 
 CANDIDATES = 12  # successors of an activity that compete; the end is one like any other
-BACK_OFF = 15.0  # imagined cases that draw a context's counts toward the broader context's
 SPARE = 3.0  # at most this many times the rounds, for a small log
-SURPRISE = 1e-4  # the chance that is left to any activity, by its frequency
-DOUBT = 0.004  # the trees are not asked where less chance than this is at stake
 
 
 class Successors(Stored):
+    """The chances of the next activity: counts with back-off, corrected by trees one candidate at a time."""
+
+    back_off: float = 15.0
+    """Pseudo-counts that draw a context's counts toward those of the broader context."""
+    smoothing: float = 1e-4
+    """The chance that is spread over all activities by their frequency."""
+    least_at_stake: float = 0.004
+    """The trees are not asked about a candidate where less chance than this is in question."""
+    activities: list[str]
+    table: np.ndarray
+    candidates: np.ndarray
+    levels: list[tuple[np.ndarray, np.ndarray]]
+    trees: Trees
+
     def __init__(
-        self, history: History, timing: Timing, relevant: np.ndarray, features: Features, size: int, **settings: Any
+        self,
+        history: History,
+        timing: TransitionCurves,
+        relevant: np.ndarray,
+        features: Features,
+        size: int,
+        **settings: Any,
     ) -> None:
         """`relevant` weighs the events; the trees learn from about `size` pairs of a prefix and a candidate."""
         weights = event_weights(history, timing, relevant)
@@ -32,7 +50,7 @@ class Successors(Stored):
         hit = self.candidates[history.codes] == history.next[:, None]
         # Narrow contexts have few cases each, so they forget more slowly than the rest.
         mild = weights / np.sqrt(np.maximum(relevant, 0.1))
-        guess, doubtful = _in_turn(self._count(history, hit, mild / mild.mean()))
+        guess, doubtful = self._in_turn(self._count(history, hit, mild / mild.mean()))
 
         rows, slots = np.nonzero(doubtful & (np.cumsum(hit, axis=1) == hit) & (weights > 1e-3)[:, None])
         guess, hit, weights = guess[rows, slots], hit[rows, slots], weights[rows]
@@ -50,7 +68,7 @@ class Successors(Stored):
             weights[chosen] / chance,
             features.categorical,
             objective="binary",
-            start=_logit(guess[chosen]),
+            start=logit(guess[chosen]),
             min_data_in_leaf=20,
             max_cat_to_onehot=8,
             **settings,
@@ -66,12 +84,14 @@ class Successors(Stored):
             keys, context, repeats = np.unique(hashes, return_inverse=True, return_counts=True)
             counts = tally(context, slot, weights, (len(keys), width + 1)).astype(np.float32)
             others = np.maximum(counts.sum(axis=1)[context] - weights, 0).astype(np.float32)
-            guess = (np.maximum(counts[context, :-1] - own, 0) + BACK_OFF * guess) / (others + BACK_OFF)[:, None]
+            guess = (np.maximum(counts[context, :-1] - own, 0) + self.back_off * guess) / (others + self.back_off)[
+                :, None
+            ]
             self.levels.append((keys[repeats > 1], counts[repeats > 1]))
         return guess
 
     def _contexts(self, log: EventLog, rows: np.ndarray) -> list[np.ndarray]:
-        like = Likeness(log.codes(self.activities), log.first, rows)
+        like = PrefixHasher(log.codes(self.activities), log.first, rows)
         _, two, three = like.recent(3)
         return [two, three, three + like.met]
 
@@ -84,28 +104,28 @@ class Successors(Stored):
             if len(keys):
                 place = np.minimum(np.searchsorted(keys, hashes), len(keys) - 1)
                 seen = counts[place] * (keys[place] == hashes)[:, None]
-                guess = (seen[:, :-1] + BACK_OFF * guess) / (seen.sum(axis=1, keepdims=True) + BACK_OFF)
+                guess = (seen[:, :-1] + self.back_off * guess) / (seen.sum(axis=1, keepdims=True) + self.back_off)
         return guess
 
     def chances(self, log: EventLog, rows: np.ndarray, features: Features) -> np.ndarray:
         """The chance of each activity being next, and in the last column that of the end."""
         last = log.codes(self.activities)[rows]
         chances, candidates = self.table[last], self.candidates[last]
-        guess, doubtful = _in_turn(self._guess(log, rows))
+        guess, doubtful = self._in_turn(self._guess(log, rows))
         where = np.nonzero(doubtful)
         correction = self.trees.scores(features.pairs(where[0], candidates[where]))
-        guess[where] = 1 / (1 + np.exp(-_logit(guess[where]) - correction))
+        guess[where] = expit(logit(guess[where]) + correction)
         left = np.cumprod(1 - guess, axis=1)
         guess[:, 1:] *= left[:, :-1]
         np.put_along_axis(chances, candidates, 0, axis=1)
         chances *= left[:, -1:] / (chances.sum(axis=1, keepdims=True) + 1e-30)
         np.put_along_axis(chances, candidates, guess, axis=1)
-        return chances + SURPRISE * self.table[-1]
+        return chances + self.smoothing * self.table[-1]
 
     def contributions(self, log: EventLog, rows: np.ndarray, features: Features, codes: np.ndarray) -> np.ndarray:
         """Each feature's share of the trees' correction to the log chance of the successors `codes`."""
         candidates = self.candidates[log.codes(self.activities)[rows]]
-        guess, doubtful = _in_turn(self._guess(log, rows))
+        guess, doubtful = self._in_turn(self._guess(log, rows))
         wanted = candidates == codes[:, None]
         # A successor gains from its own score, and loses from the score of each candidate that is asked before it.
         where = np.nonzero(doubtful & (np.cumsum(wanted, axis=1) == wanted))
@@ -116,16 +136,11 @@ class Successors(Stored):
         )
         return total
 
+    def _in_turn(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each candidate's chance if it is none of those before it, and whether enough is at stake to ask the trees.
 
-def _in_turn(chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each candidate's chance if it is none of those before it, and whether enough is at stake to ask the trees.
-
-    Asked side by side, two candidates' answers cancel, and no single split shows a greedy tree what decides.
-    """
-    chances = chances.astype(np.float64)
-    left = np.maximum(1 - np.cumsum(chances, axis=1), 1e-9)
-    return chances / (chances + left), np.minimum(chances, left) > DOUBT
-
-
-def _logit(chances: np.ndarray) -> np.ndarray:
-    return np.log(chances / (1 - chances))
+        Asked side by side, two candidates' answers cancel, and no single split shows a greedy tree what decides.
+        """
+        chances = chances.astype(np.float64)
+        left = np.maximum(1 - np.cumsum(chances, axis=1), 1e-9)
+        return chances / (chances + left), np.minimum(chances, left) > self.least_at_stake

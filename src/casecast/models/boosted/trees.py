@@ -39,7 +39,6 @@ class Trees(Stored):
     """Boosted trees in LightGBM's text format; without `text`, they say 0 for every row."""
 
     text: str | None = None
-    logistic: bool = False
 
     @classmethod
     def fit(
@@ -75,7 +74,7 @@ class Trees(Stored):
             valid = dataset(np.flatnonzero(held_out), reference=train, categorical_feature=list(categorical))
             watch = {"valid_sets": [valid], "callbacks": [lightgbm.early_stopping(5, verbose=False)]}
         booster = lightgbm.train(settings, train, rounds, **watch)
-        return cls(booster.model_to_string(), objective != "regression")
+        return cls(booster.model_to_string())
 
     @cached_property
     def _booster(self) -> Any:
@@ -88,10 +87,6 @@ class Trees(Stored):
         if self.text is None or not len(features):
             return np.zeros(len(features))
         return self._booster.predict(features, raw_score=True, num_threads=1)
-
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        scores = self.scores(features)
-        return 1 / (1 + np.exp(-scores)) if self.logistic else scores
 
     def contributions(self, features: np.ndarray) -> np.ndarray:
         """Each feature's exact share (TreeSHAP) of each raw score."""

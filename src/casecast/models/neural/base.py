@@ -11,6 +11,7 @@ import numpy as np
 from casecast.errors import CasecastError, require, unknown
 from casecast.models import settings_of
 from casecast.models.base import Model
+from casecast.storage import fitted
 
 if TYPE_CHECKING:
     from torch import nn
@@ -30,6 +31,9 @@ class NeuralModel(Model):
     """The learning rate."""
     device: str = "auto"
     """Where to train. Forecasts are made on the CPU."""
+    weights: dict[str, np.ndarray] = fitted()
+    losses: list[tuple[float, float]] = fitted()
+    """Each epoch's training and validation loss."""
 
     def __post_init__(self) -> None:
         if self.device not in DEVICES:

@@ -7,16 +7,18 @@ import numpy as np
 
 from casecast.encoding.default import GROUPS
 from casecast.log import EventLog
-from casecast.models.base import Belief
-from casecast.models.curves import Curves, bin_of
 from casecast.models.flow import split_end
-from casecast.models.history import History
 from casecast.models.last_activity import event_weights, successor_table
 from casecast.models.neural.base import NeuralModel
 from casecast.models.neural.eras import eras, eras_are_fair
 from casecast.models.neural.inputs import Inputs
-from casecast.models.relevance import relevance
-from casecast.models.timing import Timing, branches, mixed
+from casecast.storage import fitted
+from casecast.survival.belief import Belief
+from casecast.survival.curves import Curves, bin_of
+from casecast.survival.history import History
+from casecast.survival.relevance import relevance
+from casecast.survival.transitions import TransitionCurves, branches
+from casecast.validation.splits import random_holdout
 
 if TYPE_CHECKING:
     from torch import nn
@@ -37,7 +39,9 @@ class Prefixes:
     circumstantial: tuple[np.ndarray, np.ndarray]
 
     @classmethod
-    def of(cls, history: History, inputs: Inputs, timing: Timing, era: np.ndarray, weights: np.ndarray) -> Self:
+    def of(
+        cls, history: History, inputs: Inputs, timing: TransitionCurves, era: np.ndarray, weights: np.ndarray
+    ) -> Self:
         """`weights` has a column for each target."""
         log, totals = history.log, weights.sum(axis=1)
         afters = [bin_of(timing.after_edges, days) for days in (history.after, history.after_at_least)]
@@ -76,6 +80,10 @@ class Neural(NeuralModel):
     batch: int = 512
     rate: float = 0.01
     units: int = 64
+    activities: list[str] = fitted()
+    timing: TransitionCurves = fitted()
+    inputs: Inputs = fitted()
+    table: np.ndarray = fitted()
 
     def network(self) -> "nn.Module":
         from casecast.models.neural.causal_network import CausalNetwork
@@ -88,11 +96,11 @@ class Neural(NeuralModel):
         if eras_are_fair(history):  # they tell the next activity of drift at no cost in data, unlike weights
             era, relevant = eras(history), relevant._replace(next=history.weights[log.case_of])
         self.inputs = Inputs(log, GROUPS)
-        self.activities, self.timing = history.activities, Timing(history, relevant)
+        self.activities, self.timing = history.activities, TransitionCurves(history, relevant)
         self.table = successor_table(history, event_weights(history, self.timing, relevant.next))
         prefixes = Prefixes.of(history, self.inputs, self.timing, era, np.column_stack(relevant) * IMPORTANCE)
         # The validation cases are drawn at random: the latest ones say most about what is to come, so they must teach.
-        held = np.random.default_rng(seed).permutation(log.n_cases) < log.n_cases * min(HELD, CHECKED / len(log))
+        held = random_holdout(log.n_cases, max(min(HELD, CHECKED / len(log)), 1 / log.n_cases), seed)
         taught, checked = (prefixes.only(np.flatnonzero(cases[log.case_of])) for cases in (~held | held.all(), held))
         self.teach(taught, checked, seed, decay=0.3, memory=100)
 
@@ -113,4 +121,4 @@ class Neural(NeuralModel):
         waits, afters = self.run("curves", state=state[prefix], last=last[prefix], following=following)
         own = np.arange(len(prefix))
         curves = (Curves(self.timing.wait_edges, waits), own), (Curves(self.timing.after_edges, afters), own)
-        return replace(mixed(going, p_end, idle, branch, *curves), coupling=self.timing.coupling[last])
+        return replace(self.timing.mixed(going, p_end, idle, branch, *curves), coupling=self.timing.coupling[last])

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from casecast.models.curves import Curves
-from casecast.models.timing import Timing
+from casecast.survival.curves import Curves
+from casecast.survival.transitions import TransitionCurves
 
 EMBEDDING = 12  # numbers for a code
 KNOTS = 14  # at which the correction of a curve is free; between them it is linear
@@ -47,7 +47,7 @@ def chance_from(logs: Tensor, bins: Tensor) -> Tensor:
 
 
 class CausalNetwork(nn.Module):
-    def __init__(self, table: np.ndarray, timing: Timing, inputs: tuple[int, int, int], units: int) -> None:
+    def __init__(self, table: np.ndarray, timing: TransitionCurves, inputs: tuple[int, int, int], units: int) -> None:
         super().__init__()
         self.embedding = nn.Embedding(inputs[0], EMBEDDING)
         nn.init.normal_(self.embedding.weight, std=0.05)

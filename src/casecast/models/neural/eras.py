@@ -7,7 +7,7 @@ something of how it went on.
 import numpy as np
 
 from casecast.encoding.default import default_features
-from casecast.models.history import History
+from casecast.survival.history import History
 
 PRESENT = 0.05  # the least share of a log that counts as the present
 BINS = 32  # of a number's values

@@ -18,7 +18,7 @@ KNOTS = 33  # quantiles that describe a number's distribution
 CYCLES = {"hour of day": 1, "day of week": 7}  # days
 
 
-class Clock(Timing):
+class CalendarCodes(Timing):
     """The hour or the day of the week, as a code."""
 
     categorical = True
@@ -30,16 +30,20 @@ class Clock(Timing):
 class Inputs(Stored):
     """Some groups of the default features. Code 0 is an unknown value; a number becomes its rank, and a known flag."""
 
+    features: Union
+    sizes: np.ndarray
+    knots: dict[int, np.ndarray]
+
     def __init__(self, log: EventLog, groups: Sequence[str]) -> None:
         # Until a cycle has come round a few times, a place in it is only a date, which says nothing of later cases.
         span = np.ptp(np.quantile(log.days, [0.1, 0.9]))
         cycles = [name for name, days in CYCLES.items() if span > 4 * days and "time" in groups]
-        clock = [Encoding(Filter(), Clock(cycles), ByPrefix(), Latest())] * bool(cycles)
+        clock = [Encoding(Filter(), CalendarCodes(cycles), ByPrefix(), Latest())] * bool(cycles)
         self.features = Union([default_features(groups), *clock]).fit(log)
         coded = self.features.categorical
         matrix = self.features.dense(log, np.sort(np.random.default_rng(0).permutation(len(log))[:20_000]))
         self.sizes = np.nan_to_num(matrix[:, coded]).max(axis=0).astype(np.int64) + 1
-        self.knots: dict[int, np.ndarray] = {}
+        self.knots = {}
         for column, name in enumerate(self.features.names):
             known = matrix[:, column][np.isfinite(matrix[:, column])]
             if column not in coded and known.size and (name not in CYCLES or name in cycles):

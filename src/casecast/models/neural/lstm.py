@@ -7,9 +7,9 @@ import numpy as np
 
 from casecast.log import EventLog
 from casecast.models.flow import FlowModel
-from casecast.models.history import History
 from casecast.models.neural.base import NeuralModel
 from casecast.models.neural.windows import WindowExamples, Windows
+from casecast.survival.history import History
 
 if TYPE_CHECKING:
     from torch import nn

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from casecast.log import EventLog
-from casecast.models.base import Belief
-from casecast.models.curves import SECOND
 from casecast.models.flow import split_end
-from casecast.models.history import History
 from casecast.models.neural.base import NeuralModel
 from casecast.models.neural.inputs import Inputs
-from casecast.models.neural.scatter import Scatter
+from casecast.models.neural.ratio_curves import RatioCurves
 from casecast.models.neural.windows import WindowExamples, Windows
-from casecast.models.timing import Timing
+from casecast.storage import fitted
+from casecast.survival.belief import Belief
+from casecast.survival.curves import SECOND_IN_DAYS
+from casecast.survival.history import History
+from casecast.survival.transitions import TransitionCurves
 
 if TYPE_CHECKING:
     from torch import nn
@@ -35,6 +36,13 @@ class ThreeBlocks(NeuralModel):
     """Also read each event's step, age, last waits, hour and weekday."""
     direct: bool = False
     """Output the whole remaining path and time, as CRTP-LSTM does. The window grows to the length of a long case."""
+    activities: list[str] = fitted()
+    timing: TransitionCurves = fitted()
+    inputs: Inputs | None = fitted()
+    horizon: int = fitted()
+    length: int = fitted()
+    usual: list[float] = fitted()
+    ratio_curves: list[RatioCurves] = fitted()
 
     @abstractmethod
     def block(self) -> "type[nn.Module]": ...
@@ -46,13 +54,13 @@ class ThreeBlocks(NeuralModel):
         return ThreeBlockNetwork(self.block(), *sizes, self.usual, self.inputs.shape if self.inputs else None)
 
     def fit(self, history: History, seed: int = 0) -> Self:
-        self.activities, self.timing = history.activities, Timing(history)
+        self.activities, self.timing = history.activities, TransitionCurves(history)
         groups = ["attributes"] * self.attributes + ["time"] * self.time_features
         self.inputs = Inputs(history.log, groups) if groups else None
         self.horizon = min(int(np.quantile(history.log.lengths, 0.99, method="higher")), LONGEST) if self.direct else 1
         self.length = max(self.window, self.horizon, 2)  # batch normalisation needs two values
         times = [history.wait, history.after][: 1 + self.direct]
-        self.usual = [max(float(days[history.log.followed].mean()), SECOND) for days in times]
+        self.usual = [max(float(days[history.log.followed].mean()), SECOND_IN_DAYS) for days in times]
 
         earlier, later = history.split()
         later = later.sample(CHECKED, seed)
@@ -69,8 +77,8 @@ class ThreeBlocks(NeuralModel):
             ((later.wait, going), (later.wait, weights * (1 - later.ends) - going)),
             ((later.after, going * finished), (later.after_at_least, going * (1 - finished))),
         ]
-        self.scatters = [
-            Scatter(days, later.codes, len(self.activities), *truth)
+        self.ratio_curves = [
+            RatioCurves(days, later.codes, len(self.activities), *truth)
             for days, truth in zip(estimates.T, truths, strict=False)
         ]
         return self
@@ -87,10 +95,10 @@ class ThreeBlocks(NeuralModel):
         chances, later, estimates = self._outputs(log, rows)
         last = log.codes(self.activities)[rows]
         belief = self.timing.belief(last, *split_end(chances), idle)
-        belief = replace(belief, wait=self.scatters[0].curves(estimates[:, 0], last))
+        belief = replace(belief, wait=self.ratio_curves[0].curves(estimates[:, 0], last))
         if not self.direct:
             return belief
         steps = np.column_stack([belief.next.argmax(axis=1), later]).astype(np.int64)
         lengths = (steps < len(self.activities)).cumprod(axis=1).sum(axis=1)
         paths = [path[:length] for path, length in zip(steps.tolist(), lengths.tolist(), strict=True)]
-        return replace(belief, after=self.scatters[1].curves(estimates[:, 1], last), paths=paths)
+        return replace(belief, after=self.ratio_curves[1].curves(estimates[:, 1], last), paths=paths)

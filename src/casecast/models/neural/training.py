@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -12,9 +12,6 @@ from torch import Tensor, nn
 from casecast.errors import CasecastError
 from casecast.models.neural.sampling import batches
 from casecast.progress import note, stage
-
-if TYPE_CHECKING:
-    from casecast.models.neural.base import NeuralModel
 
 PROGRESS = 0.002  # the share by which the validation loss must fall for an epoch to count as progress
 PART = 2048  # examples at a time, outside training
@@ -26,6 +23,16 @@ class Examples(Protocol):
 
     def batch(self, chosen: np.ndarray, random: np.random.Generator | None = None) -> dict[str, np.ndarray]:
         """The keywords of the network's `loss`. `random` is given in training only."""
+
+
+class Trainable(Protocol):
+    epochs: int
+    patience: int
+    batch: int
+    rate: float
+    device: str
+
+    def network(self) -> nn.Module: ...
 
 
 def device_named(name: str) -> torch.device:
@@ -121,7 +128,7 @@ def _mean_loss(network: nn.Module, examples: Examples, device: torch.device) -> 
 
 
 def train(
-    model: "NeuralModel", examples: Examples, validation: Examples, seed: int, **method: Any
+    model: Trainable, examples: Examples, validation: Examples, seed: int, **method: Any
 ) -> tuple[dict[str, np.ndarray], list[tuple[float, float]]]:
     """The weights of the best epoch, and each epoch's training and validation loss.
 

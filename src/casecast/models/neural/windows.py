@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from casecast.errors import CasecastError
+from casecast.io.read import read_log
 from casecast.log import EventLog
-from casecast.log.read import read_log
-from casecast.models.history import History
 from casecast.models.last_activity import event_weights
 from casecast.models.neural.inputs import Inputs
-from casecast.models.timing import Timing
+from casecast.survival.history import History
+from casecast.survival.transitions import TransitionCurves
 
 PADDING = -1
 
@@ -49,7 +49,7 @@ def prefix_table(log: Any, window: int = 3, suffix: int = 1) -> pl.DataFrame:
         "suffix": activities(np.arange(1, suffix + 1)),
         "elapsed_seconds": (moments[rows + 1] - moments[rows]) / 1e6,
     }
-    return pl.DataFrame(table).drop(["elapsed_seconds"] if log.reading.untimed else [])
+    return pl.DataFrame(table).drop(["elapsed_seconds"] if log.read_options.untimed else [])
 
 
 class Windows:
@@ -81,7 +81,7 @@ class Windows:
         return rows[firsts], like
 
 
-def completed_times(history: History, timing: Timing) -> np.ndarray:
+def completed_times(history: History, timing: TransitionCurves) -> np.ndarray:
     """For each event, the wait and the time after it. A censored one gets the rest that the shared curves expect."""
     log = history.log
     times = np.column_stack([history.wait, history.after])
@@ -101,9 +101,9 @@ class WindowExamples:
     The labels are the next `horizon` activities. The end is a class, and what lies past it or is unknown is `PADDING`.
     """
 
-    def __init__(self, history: History, timing: Timing, windows: Windows, horizon: int = 1) -> None:
+    def __init__(self, history: History, timing: TransitionCurves, windows: Windows, horizon: int = 1) -> None:
         log, self.windows, self.horizon, self.end = history.log, windows, horizon, len(history.activities)
-        finished = history.finished[log.case_of] >= 0.5
+        finished = history.is_finished[log.case_of]
         ending = finished & (log.last[log.case_of] - np.arange(len(log)) < horizon) & log.followed
         self.rows, like = windows.distinct(np.arange(len(log)), horizon, ending)
         self.ends_at = np.where(ending | ~log.followed, log.lengths[log.case_of] - log.step, -1)[self.rows]

@@ -1,0 +1,1 @@
+"""Readers and writers of event logs, and the inference of their columns and dates."""

@@ -1,0 +1,168 @@
+"""Writing logs and tables of results. A file is written whole or not at all, and text never becomes a formula."""
+
+import gzip
+import io
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from casecast.errors import CasecastError
+from casecast.files import replacing
+from casecast.io.zones import ZONE_KEY
+from casecast.log.eventlog import EventLog
+
+Writer = Callable[[pl.DataFrame, IO[bytes]], object]
+
+_FORMULA = r"^('*[=+\-@\t\r])"  # one that is shielded already gets another quote, so that reading can undo it
+_ISO = "%Y-%m-%dT%H:%M:%S%.f"
+_EXCEL_ROWS = 1_048_575  # below the header
+
+
+def write_log(log: EventLog, path: str | os.PathLike[str]) -> None:
+    """Writes a log as .csv, .parquet or .xes, or one of them with .gz, so that `read_log` reads it back."""
+    writer = _writer(path, _LOG_WRITERS)
+    with _output(path) as file:
+        writer(log.events.drop("timestamp") if log.read_options.untimed else log.events, file)
+
+
+def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Writes results as .csv, .xlsx, .parquet or .json."""
+    writer = _writer(path, _TABLE_WRITERS)
+    with _output(path) as file:
+        writer(frame, file)
+
+
+def check_log_path(path: str | os.PathLike[str]) -> None:
+    """Refuses, before long work, a path that `write_log` would refuse."""
+    _writer(path, _LOG_WRITERS)
+
+
+def check_table_path(path: str | os.PathLike[str]) -> None:
+    """Refuses, before long work, a path that `write_table` would refuse."""
+    _writer(path, _TABLE_WRITERS)
+
+
+def csv_text(frame: pl.DataFrame) -> str:
+    """A table as CSV that is safe to open in a spreadsheet.
+
+    >>> print(csv_text(pl.DataFrame({"case": ["=1+1"], "path": [["Check", "Pay"]]})), end="")
+    case,path
+    '=1+1,Check > Pay
+    """
+    return _for_csv(frame).write_csv()
+
+
+def _writer(path: str | os.PathLike[str], writers: dict[str, Writer]) -> Writer:
+    target = Path(path).expanduser()
+    suffix = Path(target.name.lower().removesuffix(".gz")).suffix
+    if suffix not in writers:
+        raise CasecastError(f"Cannot tell the format of {path} from its name. End it in one of: {', '.join(writers)}.")
+    if not os.path.isdir(target.parent):
+        raise CasecastError(f"Cannot write {path}: there is no folder {target.parent}. Create it first.")
+    if os.path.isdir(target):
+        raise CasecastError(f"Cannot write {path}: it is a folder. Give the name of a file.")
+    return writers[suffix]
+
+
+@contextmanager
+def _output(path: str | os.PathLike[str]) -> Iterator[Any]:
+    with replacing(path) as draft, draft.open("wb") as file:
+        packed = os.fspath(path).lower().endswith(".gz")
+        with gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else nullcontext(file) as output:
+            yield output
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """A table of single values: a list becomes its items in a row, and a duration its days."""
+
+    def flat(name: str, kind: pl.DataType) -> pl.Expr:
+        column = pl.col(name)
+        if isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
+            return column.cast(pl.List(pl.String)).list.join(" > ")
+        if kind.is_nested():
+            return pl.struct(column.alias("v")).struct.json_encode().str.slice(5).str.head(-1).alias(name)
+        if kind == pl.Duration:
+            return column.dt.total_microseconds() / 86_400e6
+        return column.cast(pl.String) if kind in (pl.Categorical, pl.Enum, pl.Null) else column
+
+    return frame.select(flat(name, kind) for name, kind in frame.schema.items())
+
+
+def _iso_times(frame: pl.DataFrame) -> pl.DataFrame:
+    times = {name: kind for name, kind in frame.schema.items() if isinstance(kind, pl.Datetime)}
+    return frame.with_columns(pl.col(n).dt.to_string(_ISO + "%:z" * bool(kind.time_zone)) for n, kind in times.items())
+
+
+def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
+    shielded = _flat(frame).with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$1"))
+    return _iso_times(shielded).rename(lambda name: re.sub(_FORMULA, r"'\1", name))
+
+
+def _csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    for start in range(0, max(frame.height, 1), 500_000):
+        file.write(_for_csv(frame.slice(start, 500_000)).write_csv(include_header=not start).encode())
+
+
+def _parquet(frame: pl.DataFrame, file: IO[bytes], metadata: dict[str, str] | None = None) -> None:
+    frame.write_parquet(buffer := io.BytesIO(), metadata=metadata)  # polars has an error of its own for a full disk
+    file.write(buffer.getbuffer())
+
+
+def _parquet_log(events: pl.DataFrame, file: IO[bytes]) -> None:
+    """In UTC, with the local zone beside it: Python miscompares local times in the hour that clocks repeat."""
+    zone = getattr(events.schema.get("timestamp"), "time_zone", None) or "UTC"
+    in_utc = events.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone("UTC"))
+    _parquet(in_utc, file, {ZONE_KEY: zone})
+
+
+def _json(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    file.write(_iso_times(frame).write_json().encode())
+
+
+def _excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    """Excel has no time zones, so times are local."""
+    import xlsxwriter
+
+    if frame.height > _EXCEL_ROWS:
+        raise CasecastError(
+            f"Excel holds {_EXCEL_ROWS:,} rows, and there are {frame.height:,}. Write .csv or .parquet."
+        )
+    frame = _flat(frame).with_columns(pl.col(pl.Datetime(time_zone="*")).dt.replace_time_zone(None))
+    with xlsxwriter.Workbook(buffer := io.BytesIO(), {"in_memory": True}) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        for place, column in enumerate(frame):
+            write, style, width = sheet.write_string, None, 0  # plain `write` would make formulas and links of text
+            if column.dtype.is_numeric():
+                write, column = sheet.write_number, column.cast(pl.Float64)
+                column = column.set(~column.is_finite().fill_null(True), None)
+            elif column.dtype == pl.Boolean:
+                write = sheet.write_boolean
+            elif column.dtype in (pl.Datetime, pl.Date):
+                shown = "yyyy-mm-dd" if column.dtype == pl.Date else "yyyy-mm-dd hh:mm:ss"
+                write, style, width = sheet.write_datetime, book.add_format({"num_format": shown}), len(shown)
+            else:
+                column = column.cast(pl.String)
+                width = max((len(text) for text in column.drop_nulls().head(1000)), default=0)
+            sheet.set_column(place, place, min(max(width, len(column.name) + 2) + 2, 60))
+            sheet.write_string(0, place, column.name, bold)
+            for row, value in enumerate(column, 1):
+                if value is not None:
+                    write(row, place, value, style)
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, frame.height, max(frame.width - 1, 0))
+    file.write(buffer.getbuffer())
+
+
+def _xes(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    from casecast.io.xes_writer import xes_text
+
+    file.writelines(part.encode() for part in xes_text(frame))
+
+
+_LOG_WRITERS: dict[str, Writer] = {".csv": _csv, ".parquet": _parquet_log, ".xes": _xes}
+_TABLE_WRITERS: dict[str, Writer] = {".csv": _csv, ".xlsx": _excel, ".parquet": _parquet, ".json": _json}

@@ -1,0 +1,1 @@
+"""Screening of attributes for hindsight: values that were not known when their event happened."""

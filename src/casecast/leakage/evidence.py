@@ -1,0 +1,232 @@
+"""Evidence that an attribute was filled in afterwards. Only values are looked at, never names.
+
+An honest attribute may predict a great deal. What marks hindsight is a match that is all but exact, between a value
+that a case carries from its first event and something that happened later.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from casecast.leakage.case_futures import (
+    MIN_CASES,
+    CaseFutures,
+    CaseValue,
+    agreement,
+    as_numbers,
+    equal,
+    rank_correlation,
+    twin_share,
+)
+from casecast.log.eventlog import EventLog
+
+EXACT = 0.9  # of a share or an agreement beyond chance
+
+
+def find_leaks(log: EventLog, names: Sequence[str]) -> dict[str, str]:
+    """The attributes that give away the future, and how."""
+    if log.n_cases < MIN_CASES:
+        return {}
+    names = [name for name in names if log.events[name].count() >= MIN_CASES / 2]
+    fixed = [name for name in names if _is_fixed(log, log.events[name])]
+    cases = CaseFutures(log, [name for name in names if name not in fixed])
+    columns = {name: CaseValue(log.events[name].gather(log.first), log.events[name].count()) for name in fixed}
+    found = {name: why for name in names if name not in fixed and (why := _looks_ahead(cases, log.events[name]))}
+    found |= {name: why for name, value in columns.items() if (why := next(_evidence(cases, value), None))}
+    sources = sorted((columns[name] for name in found if name in columns), key=lambda value: -value.blank.var())[:20]
+    for name, value in columns.items():
+        if name not in found and (source := next((s for s in sources if _follows(cases, value, s)), None)):
+            found[name] = f"it goes with {source.series.name!r}, which is hindsight"
+    return found
+
+
+def _is_fixed(log: EventLog, column: pl.Series) -> bool:
+    """Whether a case has its value from its first event on."""
+    changed = (column.is_not_null() & column.ne_missing(column.gather(log.first[log.case_of]))).to_numpy()
+    return len(np.unique(log.case_of[changed])) <= 0.01 * log.n_cases and column.gather(log.first).count() > 0
+
+
+def _evidence(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    if value.series.dtype == pl.Datetime:
+        yield from _dates(cases, value)
+    else:
+        yield from _pins(cases, value)
+        yield from _foretells(cases, value)
+        yield from _totals(cases, value)
+        yield from _last_stage(cases, value)
+    if value.repeated:
+        yield from _filled_later(cases, value)
+        yield from _not_yet(cases, value)
+
+
+def _pins(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    for view in cases.views:
+        codes = value.codes[view]
+        variant, length = cases.prefix[cases.log.last][view], cases.log.lengths[view]
+        # With two paths, a flag that decides the one branch of a strict process would match as well.
+        if (np.bincount(variant) > 1).sum() >= 3:
+            one_to_one = agreement(variant, codes, 0) > EXACT
+            if agreement(codes, variant, 0 if one_to_one else 0.25) > EXACT:
+                yield "its value tells the case's whole path"
+        if (np.bincount(length) > 1).sum() >= 3 and agreement(codes, length) > EXACT:
+            yield "its value tells how many events the case will have"
+        ending = cases.ending[view]
+        if agreement(codes, ending) > EXACT or (len(value.counts) <= 30 and agreement(ending, codes) > EXACT):
+            yield "its value tells how the case ends"
+    if len(value.counts) <= 30:
+        for view in cases.views:
+            unfinished = cases.unfinished[view]
+            within, total = (np.bincount(value.codes[view], weights) for weights in (unfinished, None))
+            marks = (within >= EXACT * total) & (total >= 3)
+            if 5 <= within[marks].sum() >= 0.8 * unfinished.sum() and unfinished.mean() < 0.6:
+                yield "its value tells which cases had not finished when the log was exported"
+
+
+def _foretells(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """A variant shows even where most cases are still running: no choice is left open once it is known."""
+    rows, without = cases.choices
+    if len(value.counts) < 5 or len(rows) < MIN_CASES:
+        return
+    pairs = cases.prefix[rows] * len(value.counts) + value.codes[cases.log.case_of[rows]]
+    same = twin_share(np.unique(pairs, return_inverse=True)[1], cases.activity[rows + 1])
+    paired = ~np.isnan(same)
+    doubt = np.bincount(cases.prefix[rows][paired], 1 - without[paired])  # at each branching
+    if paired.mean() > 0.25 and (doubt >= 3).sum() >= 3 and np.sum(1 - same[paired]) < (1 - EXACT) * doubt.sum():
+        yield "its value tells the case's whole path"
+
+
+def _totals(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    series, settled = value.series, cases.settled & (value.codes > 0)
+    for what, first, last, differs in cases.closing:
+        if last.dtype == series.dtype or (last.dtype.is_numeric() and series.dtype.is_numeric()):
+            changed = settled & differs
+            as_last = value.codes[changed & equal(series, last)]
+            if len(as_last) < max(MIN_CASES / 2, 0.5 * changed.sum()) or as_last.min() == as_last.max():
+                continue
+            if len(as_last) >= 10 * equal(series, first)[changed].sum():
+                yield f"it repeats the case's {what}"
+    duration = (cases.ended - cases.began)[settled]
+    if value.numbers is not None and settled.sum() >= MIN_CASES:
+        numbers = value.numbers[settled]
+        if len(value.counts) > 5 and abs(rank_correlation(numbers, duration)) > 0.97:
+            yield "it tracks how long the case takes in all"
+        for activity, days in cases.reaching if len(value.counts) > 5 else ():
+            if rank_correlation(value.numbers, days) > 0.97:
+                yield f"it tracks how long the case takes to reach {activity!r}"
+        if numbers.min() == 0 and numbers.max() > 1:
+            misses = (cases.counts[settled] != numbers[:, None]).sum(axis=0)
+            if misses.min() < (1 - EXACT) * np.count_nonzero(numbers):
+                yield f"it counts how often the case will pass {cases.log.activities[misses.argmin()]!r}"
+    classes = np.bincount(value.codes[settled])
+    if 2 <= np.count_nonzero(classes) <= 6 and np.sort(classes)[-2] >= 10:
+        # Classes cut from the duration meet without overlap and without a gap; fast and slow kinds of case do not.
+        order = np.argsort(duration)
+        meets = np.flatnonzero(np.diff(value.codes[settled][order]))
+        below, above = duration[order][meets], duration[order][meets + 1]
+        if len(meets) < np.count_nonzero(classes) + np.sort(classes)[-2] / 20 and np.all(above < 1.2 * below):
+            yield "its value tells how long the case takes in all"
+
+
+def _dates(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    assert value.numbers is not None
+    log, known = cases.log, cases.settled & ~value.blank
+    ahead = value.numbers - cases.began
+    later = known & (ahead > 0)
+    if later.sum() < max(MIN_CASES / 2, known.sum() / 4):
+        return
+    whole_days = np.mean(np.round(value.numbers[known] * 24, 3) % 1 == 0) > EXACT
+    slack = 1 if whole_days else 1 / 1440
+    off = np.abs(value.numbers[log.case_of] - log.days)
+    apart = known & (cases.ended - cases.began > 2 * slack)
+    at_end = apart.sum() >= MIN_CASES / 2 and np.mean(off[log.last][apart] <= slack) > 0.6
+    long = known & (cases.ended - cases.began > 1 / 24)
+    # No plan hits the very minute of the last event in more than a case or two.
+    at_end |= not whole_days and np.sum(off[log.last][long] <= slack) >= max(5, long.sum() / 50)
+    if at_end or rank_correlation(ahead[later], (cases.ended - cases.began)[later]) > 0.7:
+        yield "it tracks the date on which the case ends"
+    apart = known & (ahead > 2 * slack)
+    if apart.sum() >= MIN_CASES / 2 and np.mean(np.minimum.reduceat(off, log.first)[apart] <= slack) > EXACT:
+        yield "it is the date of a later event"
+
+
+def _filled_later(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    if not value.blank.any():
+        return
+    for view in cases.views:
+        reached, filled = cases.counts[view] > 0, ~value.blank[view]
+        # From an activity's first use on: one that came in along with the attribute proves nothing.
+        missed = np.maximum.accumulate(reached, axis=0) & ~reached
+        expected = reached[filled].sum(axis=0) / np.maximum(reached.sum(axis=0), 1) * missed.sum(axis=0)
+        found = missed[filled].sum(axis=0)
+        surprise = np.where((found <= (1 - EXACT) * expected) & (reached.sum(axis=0) >= 5), expected - 3 * found, 0)
+        if surprise.max() >= 10:  # by chance, about once in 20,000
+            yield f"it is filled only in cases that go on to {cases.log.activities[surprise.argmax()]!r}"
+
+
+def _not_yet(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """The newest cases have not got far, so a column that is filled in later is at its default for them."""
+    kinds = value.kinds[cases.alike]
+    newest, older = kinds[-max(10, len(kinds) // 50) :], kinds[: len(kinds) * 3 // 4]
+    default = np.bincount(newest).argmax()
+    share, before = np.mean(newest == default), np.mean(older == default)
+    is_blank = default == 0 or (value.kinds is not value.codes and default == 2)
+    if is_blank and share >= max(0.5, 4 * before):
+        yield "it is still empty for the newest cases, so it is filled in later"
+    # Not a value that came in lately: old cases that were never wound up have it too.
+    lingers = np.mean(kinds[: len(kinds) // 4] == default) > 0.01
+    if len(value.counts) <= 5 and share > 0.95 and lingers and before < 0.4 and before ** len(newest) < 1e-8:
+        yield "all the newest cases have one value, which older cases have left behind"
+
+
+def _last_stage(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """A status in words: cases pass events that mention several of its values, and it names the last of them."""
+    if value.series.dtype != pl.String or not 3 <= len(value.counts) <= 60:
+        return
+    own = value.series.str.to_lowercase()
+    stages = [stage for stage in own.drop_nulls().unique().sort() if len(stage) > 3]
+    for texts, codes in cases.texts if len(stages) > 1 else ():
+        named = texts.str.extract_many(stages).list.first()
+        if named.drop_nulls().n_unique() > 1:
+            events = pl.DataFrame({"case": cases.log.case_of, "stage": named.gather(codes)}).drop_nulls()
+            events = events.with_columns(own=own.gather(events["case"]) == pl.col("stage"))
+            ends = events.group_by("case").agg(
+                pl.col("stage", "own").last(), counts=pl.col("own").any() & (pl.col("stage").n_unique() > 1)
+            )
+            ends = ends.filter(pl.col("counts") & cases.settled[ends["case"]])
+            right = ends.filter("own")["stage"]
+            if len(right) >= max(MIN_CASES, 0.6 * ends.height) and right.n_unique() > 2:
+                yield "it names the last stage that the case will reach"
+
+
+def _follows(cases: CaseFutures, value: CaseValue, source: CaseValue) -> bool:
+    """Whether an attribute is stuck at its default wherever a hindsight column is blank."""
+    blank, codes = source.blank[cases.alike], value.kinds[cases.alike]
+    if not value.repeated or not MIN_CASES <= blank.sum() <= len(blank) / 2:
+        return False
+    there, elsewhere = (np.bincount(codes[part], minlength=codes.max() + 1) / part.sum() for part in (blank, ~blank))
+    barred = elsewhere[(there <= 0.02 * elsewhere) & (elsewhere * blank.sum() >= 15)].sum()
+    return bool(0.1 < barred < 0.9 and np.sort(there)[-2:].sum() > 0.98)
+
+
+def _looks_ahead(cases: CaseFutures, column: pl.Series) -> str | None:
+    """For an attribute that changes within cases: whether it was computed from later events."""
+    log = cases.log
+    rows = np.flatnonzero(log.followed & cases.settled[log.case_of])
+    rows = rows[:: len(rows) // 2_000 + 1]
+    if len(rows) < MIN_CASES:
+        return None
+    if column.dtype == pl.String:
+        coming = equal(column.gather(rows), log.events["activity"].gather(rows + 1))
+        moved = cases.activity[rows] != cases.activity[rows + 1]
+        return "it names the next activity" if moved.any() and coming[moved].mean() > EXACT else None
+    if column.dtype != pl.Datetime and not column.dtype.is_numeric():
+        return None
+    numbers = as_numbers(column.gather(rows)) - (log.days[rows] if column.dtype == pl.Datetime else 0)
+    if len(np.unique(numbers)) <= 5:
+        return None
+    futures = {
+        "the wait for the next event": cases.waits[rows],
+        "the time that the case has left": cases.ended[log.case_of[rows]] - log.days[rows],
+    }
+    return next((f"it tracks {what}" for what, days in futures.items() if rank_correlation(numbers, days) > 0.97), None)

@@ -1,0 +1,91 @@
+"""Which attributes a model may learn from: not those that give away the future, nor identifiers, nor free text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from casecast.errors import CasecastError, unknown
+from casecast.io import headers
+from casecast.leakage.case_futures import MIN_CASES, rank_correlation
+from casecast.leakage.evidence import find_leaks
+from casecast.log.eventlog import EventLog
+from casecast.log.sampling import sample_cases
+from casecast.storage import Stored
+
+FEWEST_CASES, MAX_CASES, MAX_EVENTS = 300, 4_000, 60_000  # the size of the sample that is examined
+
+
+@dataclass
+class Screening(Stored):
+    kept: list[str]
+    left_out: dict[str, str]
+    """Each attribute's reason, as a clause: "it is free text"."""
+    hindsight: list[str]
+    """Those left out for giving away the future."""
+
+
+def screen_attributes(log: EventLog, *, use: Sequence[str] = (), ignore: Sequence[str] = ()) -> Screening:
+    """Sorts a log's attributes by what their values show. `use` and `ignore` overrule that.
+
+    >>> from casecast import generate_log
+    >>> log = generate_log(300)
+    >>> log = log.with_events(log.events.with_columns(state=pl.col("activity").last().over("case")))
+    >>> screen_attributes(log).hindsight
+    ['state']
+    """
+    for name in (*use, *ignore):
+        if name not in log.attributes:
+            raise unknown("attribute", name, log.attributes)
+        if name in use and name in ignore:
+            raise CasecastError(f"{name!r} is given to both --use and --ignore. Drop one of them.")
+    reasons = dict.fromkeys(ignore, "you asked to ignore it")
+    judged = [name for name in log.attributes if name not in use and name not in ignore]
+    hindsight: dict[str, str] = {}
+    if judged and len(log):
+        some = log.cases(sample_cases(log, MAX_EVENTS, fewest=FEWEST_CASES, most=MAX_CASES))
+        # All are examined, since an ignored column may be what gives another away.
+        idle = {name: why for name in log.attributes if (why := _idle(log.events[name], some))}
+        found = find_leaks(some, [name for name in log.attributes if name not in idle])
+        hindsight = {name: why for name, why in found.items() if name in judged}
+        reasons |= {name: why for name, why in idle.items() if name in judged} | hindsight
+        reasons |= {name: why for name in judged if name not in reasons and (why := _unrepeated(some, name))}
+    return Screening(
+        kept=[name for name in log.attributes if name not in reasons],
+        left_out={name: reasons[name] for name in log.attributes if name in reasons},
+        hindsight=[name for name in log.attributes if name in hindsight],
+    )
+
+
+def _idle(column: pl.Series, some: EventLog) -> str | None:
+    if not column.count():
+        return "it is empty"
+    part = some.events[column.name]
+    if not column.has_nulls() and part[0] == part[-1] and (part == part[0]).all() and (column == part[0]).all():
+        return "it has the same value everywhere"
+    if part.dtype == pl.String and part.equals(some.events["activity"]):
+        return "it repeats the activity"
+    return None
+
+
+def _unrepeated(log: EventLog, name: str) -> str | None:
+    """Values that come once teach nothing about the next case, and a model would learn them by heart."""
+    column = log.events[name]
+    if log.n_cases >= 1_000 and column.count() < 300 and len(set(log.case_of[column.is_not_null().to_numpy()])) < 5:
+        return "hardly any case has it"
+    if log.n_cases < MIN_CASES or not (column.dtype == pl.String or column.dtype.is_integer()):
+        return None
+    if column.dtype == pl.String and headers.is_actor(name):
+        return None
+    pairs = pl.DataFrame({"value": column, "case": log.case_of, "day": log.days}).drop_nulls()
+    pairs = pairs.filter((pl.col("value") != pl.col("value").shift()) | (pl.col("case").diff() != 0).fill_null(True))
+    cases = pairs.group_by("value").agg(once=pl.col("case").min() == pl.col("case").max(), size=pl.len())
+    alone = cases.filter("once")["size"].sum() / max(pairs.height, 1)
+    if column.dtype.is_integer():
+        counts_up = alone > 0.95 and abs(rank_correlation(pairs["value"].to_numpy(), pairs["day"].to_numpy())) > 0.95
+        numbers_rows = alone == 1 and np.ptp(pairs["value"].to_numpy()) < 1.1 * pairs.height
+        return "it is a serial number" if pairs.height >= MIN_CASES and (counts_up or numbers_rows) else None
+    if alone > 0.2 and np.mean(cases["value"].str.count_matches(" ", literal=True).to_numpy()) >= 4:
+        return "it is free text"
+    return "it is an identifier: most of its values occur in one case only" if alone > 0.5 else None

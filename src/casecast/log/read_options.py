@@ -1,0 +1,37 @@
+"""The settings for reading a log."""
+
+from dataclasses import dataclass
+
+from casecast.storage import Stored
+
+
+@dataclass(frozen=True)
+class ReadOptions(Stored):
+    """How a source is to be read. What is None is inferred; a log carries the settings as they were settled."""
+
+    case: str | None = None
+    activity: str | None = None
+    timestamp: str | None = None
+    untimed: bool = False
+    """The source has no times. Its events are then one second apart in file order, and forecasts give no times."""
+    clock: str | None = None
+    """The column with the time of day, where `timestamp` holds dates alone."""
+    start: str | None = None
+    """The column with each event's start, where `timestamp` is its end."""
+    milestones: tuple[str, ...] = ()
+    """The date columns of a source with one row per case. Each filled date is an event, named after its column."""
+    lifecycle: str | None = None
+    """The column of lifecycle transitions."""
+    transitions: bool | None = None
+    """Whether activities are named `name+transition`."""
+    completions_only: bool = False
+    timezone: str | None = None
+    """The log's local time. None where neither the source nor the user gave one: times are then taken as UTC."""
+    time_format: str | None = None
+    """day-first, month-first, year-first, or a strftime pattern."""
+    decimal: str | None = None
+    """The decimal mark of numbers that could be read in two ways, such as 1,250."""
+    text: tuple[str, ...] = ()
+    """Attributes that are text, even in an export where they happen to hold only numbers."""
+    charset: str | None = None
+    sheet: str | None = None

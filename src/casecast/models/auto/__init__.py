@@ -1,0 +1,1 @@
+"""`auto`: a search over the other models, and a blend of the best."""

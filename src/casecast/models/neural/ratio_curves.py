@@ -1,0 +1,55 @@
+"""From a point estimate of time to a curve, by how the truth scattered around such estimates in validation."""
+
+import numpy as np
+
+from casecast.storage import Stored
+from casecast.survival.curves import (
+    SECOND_IN_DAYS,
+    Curves,
+    bin_of,
+    hazards,
+    survival_of,
+    tail_hazards,
+    tally,
+    time_grid,
+)
+from casecast.survival.transitions import SHRINK
+
+
+class RatioCurves(Stored):
+    """Kaplan–Meier curves of the ratio of the true time to its estimate, one for each last activity.
+
+    `seen` and `censored` each hold every event's time and weight.
+    """
+
+    edges: np.ndarray
+    ratios: np.ndarray
+    survival: np.ndarray
+
+    def __init__(
+        self,
+        estimates: np.ndarray,
+        last: np.ndarray,
+        activities: int,
+        seen: tuple[np.ndarray, np.ndarray],
+        censored: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        estimates = np.maximum(estimates, SECOND_IN_DAYS)
+        days, counted = np.stack([seen[0], censored[0]]), np.stack([seen[1], censored[1]]) > 0.1
+        self.edges, self.ratios = time_grid(np.append(days[counted], estimates)), time_grid((days / estimates)[counted])
+        tallies = [
+            tally(last, bin_of(self.ratios, days / estimates), weights, (activities + 1, len(self.ratios)))
+            for days, weights in (seen, censored)
+        ]
+        pooled = hazards(tallies[0].sum(axis=0), tallies[1].sum(axis=0), tail_hazards(self.ratios, 1), SHRINK)
+        self.survival = survival_of(hazards(tallies[0], tallies[1], pooled, SHRINK))
+
+    def curves(self, estimates: np.ndarray, last: np.ndarray) -> Curves:
+        """Each curve is stretched until its mean is the estimate."""
+        pairs, like = np.unique(np.maximum(estimates, SECOND_IN_DAYS) + 1j * last, return_inverse=True)
+        estimates, last = pairs.real.astype(np.float64), pairs.imag.astype(np.int64)
+        shapes, stretch = Curves(self.ratios, self.survival), estimates
+        for _ in range(4):  # the grid moves the mean a little, so one correction is not enough
+            curves = Curves(self.edges, shapes.at(self.edges / stretch[:, None], last[:, None]))
+            stretch = stretch * np.clip(estimates / (curves.mean(np.zeros(len(last))) + 1e-30), 0.01, 100)
+        return Curves(self.edges, curves.survival.astype(np.float32)[like])

@@ -1,0 +1,1 @@
+"""From a model's distributions to the forecast columns: times, paths, deadlines and outcomes."""

@@ -1,0 +1,135 @@
+"""What a forecaster has learnt, and its predictions for prefixes of a log."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from casecast.errors import CasecastError
+from casecast.leakage.screening import Screening
+from casecast.log import EventLog
+from casecast.log.eventlog import idle_days
+from casecast.log.read_options import ReadOptions
+from casecast.prediction import zero_shot
+from casecast.prediction.chunks import in_chunks
+from casecast.prediction.deadlines import Deadline
+from casecast.prediction.event_sampler import EventSampler
+from casecast.prediction.outcomes import Outcome
+from casecast.prediction.paths import Paths
+from casecast.prediction.prediction import TIME_COLUMNS, Prediction
+from casecast.progress import NAMED, enumerated, warn
+from casecast.storage import Stored
+from casecast.survival.curves import Curves, blurred
+from casecast.survival.status import StatusModel
+
+T = TypeVar("T")
+
+
+class Predictor(Stored):
+    """The fitted half of a `Forecaster`. Explanations, planning and simulation need no more than this."""
+
+    model: Any
+    seed: int
+    rules: Any
+    descriptions: Any
+    activities: list[str]
+    """Those seen in training, most frequent first."""
+    trained_until: datetime
+    read_options: ReadOptions
+    screening: Screening
+    status_model: StatusModel
+    paths: Paths
+    event_sampler: EventSampler
+    classifiers: list[Outcome]
+    small_sample_blur: float
+    """The share of each curve that is spread out, because a small log has not shown every pace."""
+
+    def check_fitted(self) -> None:
+        if not hasattr(self, "activities"):
+            raise CasecastError("This forecaster has not learnt anything yet. Call fit(log) first.")
+
+    def predict_prefixes(
+        self, log: EventLog, rows: np.ndarray, idle: np.ndarray | None = None, offset: int = 0
+    ) -> Prediction:
+        """The prediction for some prefixes.
+
+        Args:
+            log: The events. Those after a prefix have no effect on its prediction.
+            rows: The last event of each prefix, ascending.
+            idle: The days from each of those events to the moment of the forecast. The status model then says
+                which cases are open. Without it, each forecast is as of its event, and the model's own chance of
+                the end says that.
+            offset: Where `log` begins in the log that it is a chunk of.
+        """
+        seen = log if log.attributes == self.screening.kept else log.with_attributes(self.screening.kept)
+        if novel := bool((seen.codes(self.activities) == len(self.activities)).any()):
+            seen = zero_shot.in_known_words(seen, self.activities, self.descriptions)
+        estimate = None if idle is None else self.status_model.estimate(seen, rows, idle)
+        idle = np.zeros(len(rows)) if idle is None else idle
+        belief = self.model.predict(seen, rows, idle)
+        if share := self.small_sample_blur:
+            wait, after = (
+                Curves(c.edges, blurred(c.edges, c.survival, share).astype(np.float32))
+                for c in (belief.wait, belief.after)
+            )
+            belief = replace(belief, wait=wait, after=after)
+        p_end, p_quiet = estimate or (belief.p_end, belief.wait.lasting(idle))
+        belief = replace(belief, p_end=p_end)
+        prediction = Prediction(
+            log, seen, rows, idle, belief, p_quiet, self.activities, self.status_model, offset, novel
+        )
+        return self.rules.obeyed(prediction) if self.rules else prediction
+
+    def map_predictions(self, log: EventLog, as_of: datetime | None, work: Callable[[Prediction], T]) -> Iterator[T]:
+        """The results of `work` on the prediction of each chunk of cases, in order, from all cores.
+
+        A prediction is of each case at `as_of`, where the log must end; or, without `as_of`, of every event.
+        """
+        self.warn_of_novelty(log)
+
+        def chunk(cases: slice) -> T:
+            first, last = log.first[cases], log.last[cases]
+            rows = np.arange(first[0], last[-1] + 1) if as_of is None else last
+            part, offset = (log, 0) if self.model.across_cases else (log.cases(cases), int(first[0]))
+            idle = None if as_of is None else idle_days(log, rows, as_of)
+            return work(self.predict_prefixes(part, rows - offset, idle, offset))
+
+        return in_chunks(log, chunk, "Forecasting", every_event=as_of is None)
+
+    def warn_of_novelty(self, log: EventLog) -> None:
+        """Says how a log to forecast differs from the one that was learnt from."""
+        if missing := [name for name in self.screening.kept if name not in log.attributes]:
+            warn(f"The log lacks {enumerated(missing)}, which the model learnt from; treated as unknown.")
+        if unseen := sorted(set(log.activities) - set(self.activities)):
+            alike = zero_shot.stand_ins(named := unseen[:NAMED], self.activities, self.descriptions)
+            said = [f"{name!r} (treated as {repr(alike[name]) if name in alike else 'unknown'})" for name in named]
+            warn(f"Activities not seen in training ({len(unseen)}): {', '.join(said)}.")
+
+    def columns(self, prediction: Prediction, *, paths: bool = False, deadline: Deadline | None = None) -> pl.DataFrame:
+        """The forecast columns: a prediction's own, then those of risks, rules and paths."""
+        rows = prediction.table()
+        if self.read_options.untimed:
+            rows = rows.drop(pl.selectors.matches(TIME_COLUMNS))
+        more = [] if deadline is None else deadline.columns(prediction).get_columns()
+        more += [pl.Series(outcome.name, outcome.column(prediction)) for outcome in self.classifiers]
+        if self.rules is not None:
+            more.append(self.rules.broken(prediction))
+        if prediction.novel:
+            more.append(zero_shot.treated_as(prediction.log, prediction.seen, prediction.rows, self.activities))
+        else:
+            more.append(pl.Series("treated_as", [None] * len(rows), pl.String))
+        if paths:
+            more.append(self._path_column(prediction))
+        return rows.hstack(more)
+
+    def _path_column(self, prediction: Prediction) -> pl.Series:
+        codes = prediction.belief.paths or self.paths.ahead(
+            prediction.seen, prediction.rows, prediction.likeliest[:, 0], self.activities
+        )
+        if self.rules is not None:
+            return pl.Series("path", self.rules.mended(prediction, codes), pl.List(pl.String))
+        names = pl.element().replace_strict(dict(enumerate(self.activities)), return_dtype=pl.String)
+        return pl.Series("path", codes, pl.List(pl.Int64)).list.eval(names)
