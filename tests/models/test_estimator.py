@@ -1,18 +1,25 @@
+import io
+import zipfile
+
 import numpy as np
+import own_models
 import pytest
+import sklearn
+from scipy.sparse import csr_matrix
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from casecast import CasecastError, Forecaster, generate_log, storage
 from casecast.encoding import make_encoding
 from casecast.forecast.targets import targets
-from casecast.models.estimator import Estimator
+from casecast.models.estimator import Estimator, built_in
 from casecast.models.foreign import Foreign
 
 LATER = generate_log(150, seed=1, finished=True)
@@ -85,3 +92,98 @@ def test_a_damaged_tree_is_refused(estimator, indices):
 def test_what_is_no_classifier_is_refused(claims, given, message):
     with pytest.raises(CasecastError, match=message):
         Forecaster(Estimator(given)).fit(claims)
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse"])
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [(name, classes) for name in ("forest", "tree", "logistic", "boosting") for classes in (2, 4)]
+    + [(name, None) for name in ("forest", "linear", "boosting")],
+)
+def test_the_arrays_predict_as_scikit_learn_does(name, classes, form):
+    random = np.random.default_rng(0)
+    matrix = random.poisson(0.3, (1500, 120 if form == "sparse" else 8)).astype(np.float32)
+    matrix[:, 0] = random.normal(size=1500)
+    missing = random.random(1500) < 0.2
+    y = matrix[:, :4].sum(axis=1) + 2 * missing + random.normal(size=1500)
+    if classes:
+        y = np.digitize(y, np.quantile(y, np.arange(1, classes) / classes))
+    if form == "sparse":
+        matrix = matrix if name == "boosting" else csr_matrix(matrix)
+    elif name not in ("logistic", "linear"):
+        matrix[missing, 1] = np.nan
+        matrix[500::3, 2] = np.nan  # a column that had no NaN in training
+    estimator = (built_in.classifier if classes else built_in.regressor)(name).fit(matrix[:300], y[:300])
+    arrays = storage.load(storage.dumps(built_in.as_arrays(estimator)))
+    for rows in matrix, matrix[:1]:
+        if classes:
+            tolerance = 1e-6 if name == "logistic" else 1e-12  # it works in float32
+            np.testing.assert_allclose(arrays.predict(rows), estimator.predict_proba(rows), rtol=0, atol=tolerance)
+        else:
+            np.testing.assert_array_equal(arrays.predict(rows), estimator.predict(rows))
+
+
+def test_a_built_in_estimator_is_saved_as_arrays_alone(claims):
+    model = Forecaster(Estimator("tree", "last-n", "linear")).fit(claims).model
+    with zipfile.ZipFile(io.BytesIO(storage.dumps(model))) as archive:
+        assert archive.namelist() == ["casecast.json", "arrays.safetensors"]
+        assert b"sklearn" not in archive.read("casecast.json")
+
+
+def test_arrays_of_a_tree_with_a_loop_are_refused():
+    arrays = built_in.as_arrays(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
+    arrays.children[0, 1] = 0
+    with pytest.raises(CasecastError, match="damaged"):
+        storage.load(storage.dumps(arrays))
+
+
+@pytest.fixture
+def older(claims, monkeypatch):
+    """A forecaster with a user's estimator, and its file, from a scikit-learn that calls itself 1.5.9."""
+    with monkeypatch.context() as patch:
+        patch.setattr(sklearn, "__version__", "1.5.9")
+        pipeline = make_pipeline(MaxAbsScaler(), LogisticRegression())
+        forecaster = Forecaster(Estimator(pipeline, "last-n")).fit(claims)
+        return forecaster, storage.dumps(forecaster)
+
+
+def test_an_own_estimator_with_the_same_answers_is_used_under_another_version(older, caplog):
+    assert Forecaster.load(older[1]).predict(LATER).equals(older[0].predict(LATER))
+    assert "scikit-learn" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "changed", [lambda self, rows: np.ones((rows.shape[0], len(self.classes_))), lambda self, rows: self.gone]
+)
+def test_an_own_estimator_that_differs_or_fails_names_the_version_to_install(older, monkeypatch, changed):
+    loaded = Forecaster.load(older[1])
+    saved_again = storage.dumps(loaded)
+    monkeypatch.setattr(LogisticRegression, "predict_proba", changed)
+    for data in older[1], saved_again:
+        with pytest.raises(CasecastError, match=r"Install scikit-learn==1\.5\.9,"):
+            Forecaster.load(data)
+
+
+def test_a_failure_in_forecasting_names_the_version_to_install(older, monkeypatch):
+    loaded = Forecaster.load(older[1])
+    monkeypatch.setattr(LogisticRegression, "predict_proba", lambda self, rows: self.gone)
+    with pytest.raises(CasecastError, match=r"Install scikit-learn==1\.5\.9,"):
+        loaded.predict(LATER)
+
+
+def test_without_a_probe_a_new_parameter_takes_its_default_and_a_removed_one_is_refused():
+    foreign = Foreign(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
+    foreign.version = "1.5.9"
+    del foreign.estimator.ccp_alpha
+    assert storage.load(storage.dumps(foreign)).estimator.get_params()["ccp_alpha"] == 0
+    foreign.estimator.presort = True
+    with pytest.raises(CasecastError, match=r"1\.5\.9.*no parameter DecisionTreeClassifier\.presort"):
+        storage.load(storage.dumps(foreign))
+
+
+def test_the_attributes_of_a_users_own_class_are_not_taken_for_removed_parameters(monkeypatch):
+    monkeypatch.setattr(own_models, "Wrapper", type("Wrapper", (BaseEstimator,), {"__module__": "own_models"}), False)
+    monkeypatch.setattr(Foreign, "trusted", [*Foreign.trusted, "own_models.Wrapper"])
+    foreign = Foreign(own_models.Wrapper())
+    foreign.version, foreign.estimator.inner = "1.5.9", DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    assert storage.load(storage.dumps(foreign)).estimator.inner.predict([[1]]).tolist() == [1]

@@ -1,5 +1,6 @@
 """The migration from format 1, which named each object by its Python class and held its attributes."""
 
+import importlib
 from typing import Any
 
 from casecast.errors import CasecastError
@@ -51,9 +52,6 @@ KINDS = {
     "models.neural.inputs:Inputs": "neural/inputs",
     "models.neural.inputs:Clock": "neural/calendar-codes",
     "models.neural.scatter:Scatter": "neural/ratio-curves",
-    "models.foreign:Foreign": "estimator/foreign",
-    "models.estimator:Learner": "estimator/learner",
-    "models.estimator:Clock": "estimator/time-regressor",
     "encoding.algebra:Encoding": "encoding",
     "encoding.algebra:Union": "encoding/union",
     "encoding.parts:Filter": "filter/all",
@@ -92,6 +90,9 @@ KINDS = {
     "encoding.valuations:TfIdf": "valuation/tf-idf",
 }
 """The kind that each class of release 0.1.0 has become."""
+
+ESTIMATOR_PARTS = {"models.foreign:Foreign", "models.estimator:Learner", "models.estimator:Clock"}
+"""These stay dicts until their model is reached, since only it says whether its estimators are built in."""
 
 RENAMED: dict[str, dict[str, str | None]] = {
     "forecaster": {
@@ -132,8 +133,10 @@ CONSTANTS: dict[str, dict[str, Any]] = {
 """What format 1 left out, as it was in release 0.1.0. These values never change."""
 
 
-def migrated(path: str, attributes: dict[str, Any]) -> Stored:
+def migrated(path: str, attributes: dict[str, Any]) -> Stored | dict[str, Any]:
     """The component that an object of format 1 has become. Its attributes have been migrated already."""
+    if path.removeprefix("casecast.") in ESTIMATOR_PARTS:
+        return attributes
     module, _, name = path.partition(":")
     if not module.startswith("casecast."):
         cls = own_class(name, origin_of(module))
@@ -145,4 +148,6 @@ def migrated(path: str, attributes: dict[str, Any]) -> Stored:
     kind = next(filter(None, map(kind_of, cls.__mro__)), "")
     renamed = RENAMED.get(kind, {})
     state = {field: value for old, value in attributes.items() if (field := renamed.get(old, old))}
+    if kind == "model/estimator":  # found by name, as the classes are: it lies above this layer
+        state = importlib.import_module("casecast.legacy.estimator").migrated(state)
     return assembled(cls, CONSTANTS.get(kind, {}) | state)
