@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from casecast import EventLog, cli, generate_log
 
-pytest_plugins = ["postgres"]
+pytest_plugins = ["caseloads", "postgres"]
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")
