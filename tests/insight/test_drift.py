@@ -9,7 +9,7 @@ from benchmarks.drift import CHANGE_POINTS, TOLERANCE, f1
 from benchmarks.drifting import PATTERNS, drifting_log
 from casecast import CasecastError, EventLog, generate_log, read_log, write_log
 from casecast.insight.drift import DriftWatch, detect_drift
-from casecast.insight.drift.adwin import LONGEST, Adwin
+from casecast.insight.drift.adwin import ADWIN, MAX_BUCKET
 from casecast.log.read_options import ReadOptions
 
 NUMBER = pl.col("case").str.extract(r"(\d+)").cast(int)
@@ -121,8 +121,8 @@ def test_the_resource_column_can_be_named():
 
 
 def test_a_window_stays_small_and_still_notices_a_change():
-    window = Adwin()
-    assert not any(window.add(at % 2, at) for at in range(6 * LONGEST))
+    window = ADWIN()
+    assert not any(window.add(at % 2, at) for at in range(6 * MAX_BUCKET))
     [cut] = [cut for at in range(200) if (cut := window.add(0, at))]
     assert (cut.before, cut.after) == (0.5, 1.0)
 

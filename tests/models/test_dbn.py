@@ -7,7 +7,7 @@ from casecast import CasecastError, Forecaster, generate_log, storage
 from casecast.models import make_model
 from casecast.models.bayes.context import DERIVED
 from casecast.models.bayes.structure import ROLES, Structure
-from casecast.models.bayes.training import mature
+from casecast.models.bayes.training import without_truncated_cases
 from casecast.models.dbn import Dbn
 from casecast.models.pfa import Pfa
 from casecast.survival.history import History
@@ -147,7 +147,7 @@ def test_a_pfa_with_all_its_settings_searches_nothing_and_is_saved(claims):
 def test_recent_cases_are_left_out_only_where_the_export_kept_just_the_short_ones(log_of):
     def kept(*traces):
         log = log_of(*traces)
-        return mature(History.of(log, log.events["timestamp"].max(), all_closed=True)).log.n_cases
+        return without_truncated_cases(History.of(log, log.events["timestamp"].max(), all_closed=True)).log.n_cases
 
     long = "a" * 24 * 10  # ten days, and a case starts each day
     assert kept(*[long] * 30, *["ab"] * 9) == 30

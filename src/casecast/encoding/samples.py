@@ -15,7 +15,11 @@ SAMPLE = "~"  # a column that numbers the samples; its name suggests no role to 
 
 
 def case_table(log: Any) -> pl.DataFrame:
-    """A row for each case, with its events as lists: the samples of a model of whole cases."""
+    """A row for each case, with its events as lists: the samples of a model of whole cases.
+
+    Args:
+        log: Anything that `read_log` reads.
+    """
     return read_log(log).events.group_by("case", maintain_order=True).agg(pl.all())
 
 

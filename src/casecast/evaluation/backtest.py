@@ -31,6 +31,8 @@ Contender = str | Model | Forecaster
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
+    """The result of `evaluate`."""
+
     split: str
     scores: pl.DataFrame
     """A row for each model, the baseline last: each score's mean over the trials."""

@@ -10,8 +10,8 @@ from casecast.log import EventLog
 from casecast.prediction.chunks import in_chunks
 from casecast.survival.curves import MEDIAN
 
-SAMPLE = 1_000  # prefixes that stand for a log
-FELT_SHARE, FELT_ODDS = 0.03, 0.25  # a smaller share of the remaining time, or change of log odds, is no reason
+SAMPLE = 1_000  # prefixes over which effects are averaged
+MIN_TIME_SHARE, MIN_LOG_ODDS = 0.03, 0.25  # a smaller share of the remaining time, or change of log odds, is no reason
 REASONS = {"number": pl.Int64, "target": pl.String, "rank": pl.Int64, "fact": pl.String, "effect": pl.Float64}
 
 
@@ -27,13 +27,13 @@ def _by_target(effects: list[Effect]) -> dict[str, list[Effect]]:
 
 
 def drivers(effects: Effects) -> pl.DataFrame:
-    """For each `target`, the `driver`s beside the last activity: their mean `effect` either way, and its `share`."""
-    some = effects.sample(SAMPLE)
-    idle = np.zeros(some.n_cases)
-    going = 1 - effects.prediction(some).belief.p_end + 1e-9
+    """For each `target`, the `driver`s beside the last activity: their mean absolute `effect`, and its `share`."""
+    sample = effects.sample(SAMPLE)
+    idle = np.zeros(sample.n_cases)
+    going = 1 - effects.prediction(sample).belief.p_end + 1e-9
     rows = [
         (target, effect.subject, np.average(np.abs(effect.values), weights=None if target == END else going))
-        for target, own in _by_target(effects.of(some, idle)).items()
+        for target, own in _by_target(effects.of(sample, idle)).items()
         for effect in own
     ]
     table = pl.DataFrame(rows, {"target": pl.String, "driver": pl.String, "effect": pl.Float64}, orient="row")
@@ -44,11 +44,11 @@ def drivers(effects: Effects) -> pl.DataFrame:
     )
 
 
-def _usual(effects: Effects, cases: EventLog) -> np.ndarray:
+def _usual_remaining(effects: Effects, cases: EventLog) -> np.ndarray:
     """The remaining days that the model usually gives a case at the same activity; NaN if the log has none."""
-    some = effects.sample(4 * SAMPLE, going=True)
+    sample = effects.sample(4 * SAMPLE, going=True)
     remaining = pl.DataFrame(
-        {"activity": some.events["activity"][some.last], "days": effects.prediction(some).remaining[:, MEDIAN]}
+        {"activity": sample.events["activity"][sample.last], "days": effects.prediction(sample).remaining[:, MEDIAN]}
     )
     last = cases.events.select("activity")[cases.last]
     usual = last.join(remaining.group_by("activity").median(), on="activity", how="left", maintain_order="left")["days"]
@@ -60,7 +60,7 @@ def reasons(effects: Effects, cases: EventLog, idle: np.ndarray, top: int) -> pl
 
     The remaining time also has a row of rank 0: what is usual after the case's last activity.
     """
-    usual = np.full(cases.n_cases, np.nan) if cases.read_options.untimed else _usual(effects, cases)
+    usual = np.full(cases.n_cases, np.nan) if cases.read_options.untimed else _usual_remaining(effects, cases)
 
     def explained(chunk: slice) -> pl.DataFrame:
         part = cases.cases(chunk)
@@ -73,7 +73,7 @@ def reasons(effects: Effects, cases: EventLog, idle: np.ndarray, top: int) -> pl
             if target in (END, WAIT):
                 continue
             sizes = np.abs([effect.values for effect in own]).T
-            least = FELT_SHARE * np.nan_to_num(usual[chunk, None]) + 1e-6 if target == REMAINING else FELT_ODDS
+            least = MIN_TIME_SHARE * np.nan_to_num(usual[chunk, None]) + 1e-6 if target == REMAINING else MIN_LOG_ODDS
             best = np.argsort(-sizes, axis=1, kind="stable")[:, :top]
             for row, rank in np.argwhere(np.take_along_axis(sizes, best, axis=1) > least).tolist():
                 effect = own[best[row, rank]]

@@ -8,10 +8,10 @@ from casecast.log import EventLog
 
 CANDIDATES = 2_000  # of the latest prefixes that end with the same activity
 BATCH = 2_000  # cases compared with them at one time
-FLOOR = 0.05  # the weight of a feature that says nothing about the remaining time
+MIN_WEIGHT = 0.05  # the weight of a feature that says nothing about the remaining time
 
 
-def comparable(matrix: np.ndarray, categorical: list[int]) -> np.ndarray:
+def rank_scaled(matrix: np.ndarray, categorical: list[int]) -> np.ndarray:
     """Features on one scale, around zero: ranks for numbers, and indicators for categories."""
     columns = []
     for number, values in enumerate(np.nan_to_num(matrix, nan=-1).T):
@@ -24,13 +24,13 @@ def comparable(matrix: np.ndarray, categorical: list[int]) -> np.ndarray:
     return points - points.mean(axis=0)
 
 
-def _points(asked: np.ndarray, past: np.ndarray, categorical: list[int], days: np.ndarray) -> list[np.ndarray]:
-    """Both sets of features, each feature weighted by how far it goes with the remaining days."""
-    points = comparable(np.vstack([asked, past]), categorical)
+def _weighted_points(asked: np.ndarray, past: np.ndarray, categorical: list[int], days: np.ndarray) -> list[np.ndarray]:
+    """Both sets of features, each feature weighted by its rank correlation with the remaining days."""
+    points = rank_scaled(np.vstack([asked, past]), categorical)
     ranks = np.sort(days).searchsorted(days) / len(days)
     ranks -= ranks.mean()
     spread = np.linalg.norm(points[len(asked) :], axis=0) * np.linalg.norm(ranks) + 1e-12
-    weights = np.abs(ranks @ points[len(asked) :]) / spread + FLOOR
+    weights = np.abs(ranks @ points[len(asked) :]) / spread + MIN_WEIGHT
     return np.split((points * weights).astype(np.float32), [len(asked)])
 
 
@@ -51,7 +51,7 @@ def similar(log: EventLog, finished: np.ndarray, cases: np.ndarray, top: int) ->
         if not len(past):
             continue
         vectors = matrix[rows.searchsorted(own)], matrix[rows.searchsorted(past)]
-        points, others = _points(*vectors, features.categorical, remaining[past])
+        points, others = _weighted_points(*vectors, features.categorical, remaining[past])
         for start in range(0, len(own), BATCH):
             # Among equals the latest case wins. A case may be there several times, so more are taken than are kept.
             distances = (others**2).sum(axis=1) - 2 * points[start : start + BATCH] @ others.T

@@ -12,7 +12,7 @@ from casecast.prediction.prediction import Prediction
 from casecast.prediction.predictor import Predictor
 
 START, ACTIVITY, WAIT, SILENCE = range(4)
-LEAST = 2.0**-20  # no model resolves a smaller chance
+MIN_CHANCE = 2.0**-20  # no model resolves a smaller chance
 
 
 def _steps(prediction: Prediction, now: float, starts: dict[str, float]) -> pl.DataFrame:
@@ -36,10 +36,10 @@ def _steps(prediction: Prediction, now: float, starts: dict[str, float]) -> pl.D
         ]
     )
     kind = chances.argmin(axis=1)
-    odd = np.where(kind == START, rows, following)
-    table = log.events.select("case", "activity", "timestamp")[odd].with_columns(
-        step=pl.Series(log.step[odd], dtype=pl.Int64),
-        surprise=np.log2(1 / np.clip(chances[every, kind], LEAST, 1)),
+    unusual_row = np.where(kind == START, rows, following)
+    table = log.events.select("case", "activity", "timestamp")[unusual_row].with_columns(
+        step=pl.Series(log.step[unusual_row], dtype=pl.Int64),
+        surprise=np.log2(1 / np.clip(chances[every, kind], MIN_CHANCE, 1)),
         kind=kind,
         before=log.events["activity"][rows],
         expected=pl.Series(prediction.activities)[prediction.likeliest[:, 0]],
@@ -47,15 +47,15 @@ def _steps(prediction: Prediction, now: float, starts: dict[str, float]) -> pl.D
         waited=waited,
         usual=belief.wait.quantiles(np.array([0.5]))[:, 0],
     )
-    return _worst(table)
+    return _most_surprising(table)
 
 
-def _worst(steps: pl.DataFrame) -> pl.DataFrame:
+def _most_surprising(steps: pl.DataFrame) -> pl.DataFrame:
     steps = steps.sort("surprise", descending=True, maintain_order=True)
     return steps.unique("case", keep="first", maintain_order=True)
 
 
-def _worded(step: dict, timed: bool) -> str:
+def _reason(step: dict, timed: bool) -> str:
     usual = f"usually {in_words(step['usual'])}"
     if step["kind"] == START:
         return f"starts with {step['activity']}"
@@ -78,9 +78,9 @@ def unusual(forecaster: Predictor, log: EventLog, as_of: datetime, top: int | No
     as_rare = firsts.select(pl.col("count").cum_sum().alias("total"), "count").select(pl.max("total").over("count"))
     starts = dict(zip(firsts["activity"], as_rare["total"] / log.n_cases, strict=True))
     now = microseconds(as_of) / DAY
-    steps = _worst(
+    steps = _most_surprising(
         pl.concat(forecaster.map_predictions(log, None, lambda prediction: _steps(prediction, now, starts)))
     )[:top]
     timed = not log.read_options.untimed
-    reasons = pl.Series("reason", [_worded(step, timed) for step in steps.iter_rows(named=True)], pl.String)
+    reasons = pl.Series("reason", [_reason(step, timed) for step in steps.iter_rows(named=True)], pl.String)
     return steps.select("case", "surprise", "step", "activity", *["timestamp"] * timed, reasons)

@@ -1,4 +1,4 @@
-"""A log's cases at one moment, as a forecaster sees them: the ground for workload, reasons and unusual cases."""
+"""A log's cases at one moment, with their workload, reasons, similar cases and unusual ones."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -68,7 +68,11 @@ class Caseload:
         )
 
     def forecasts(self, cases: Cases = None) -> pl.DataFrame:
-        """The forecast columns of these cases."""
+        """The forecast columns of these cases.
+
+        Args:
+            cases: One or more case names. Default: those open or stalled.
+        """
         numbers, log = self.numbers(cases), self.log
         if not self.forecaster.model.across_cases and len(numbers):
             log, numbers = log.cases(numbers), np.arange(len(numbers))
@@ -76,7 +80,12 @@ class Caseload:
         return self.forecaster.columns(self.forecaster.predict_prefixes(log, rows, idle_days(log, rows, self.as_of)))
 
     def workload(self, per: str = "week", periods: int = 8) -> workload.Workload:
-        """How many open cases finish in each coming hour, day, week or month, and which activities come next."""
+        """How many open cases finish in each coming hour, day, week or month, and which activities come next.
+
+        Args:
+            per: "hour", "day", "week" or "month".
+            periods: How many of them.
+        """
         return workload.workload(self._standing[1], self.log, self.closed, self.as_of, per, periods)
 
     def drivers(self) -> pl.DataFrame:
@@ -84,16 +93,32 @@ class Caseload:
         return reasons.drivers(self._effects)
 
     def reasons(self, cases: Cases = None, top: int = 3) -> pl.DataFrame:
-        """The facts that move each case's forecast most: `case`, `target`, `rank`, `fact`, `effect`, `unit`."""
+        """The facts that move each case's forecast most: `case`, `target`, `rank`, `fact`, `effect`, `unit`.
+
+        Effects are TreeSHAP contributions where trees make the forecast, and come from perturbing the case elsewhere.
+
+        Args:
+            cases: One or more case names. Default: those open or stalled.
+            top: The most facts for each case and target.
+        """
         numbers = self.numbers(cases)
         chosen = self.log.cases(numbers if len(numbers) else slice(1))
         table = reasons.reasons(self._effects, chosen, idle_days(chosen, chosen.last, self.as_of), top)
         return table if len(numbers) else table.clear()
 
     def similar(self, cases: Cases = None, top: int = 3) -> pl.DataFrame:
-        """Finished cases that were once like each case: `similar_case`, `ended_with`, and their times from there."""
+        """Finished cases that were once like each case: `similar_case`, `ended_with`, and their times from there.
+
+        Args:
+            cases: One or more case names. Default: those open or stalled.
+            top: How many nearest neighbours to give for each.
+        """
         return similar.similar(self._effects.reference, self.closed, self.numbers(cases), top)
 
     def unusual(self, top: int | None = 20) -> pl.DataFrame:
-        """The cases with the most `surprise`, open or not, each with the `step` that caused it and the `reason`."""
+        """The cases with the most `surprise`, open or not, each with the `step` that caused it and the `reason`.
+
+        Args:
+            top: How many cases to give; None for all.
+        """
         return unusual.unusual(self.forecaster, self.log, self.as_of, top)

@@ -34,7 +34,8 @@ from casecast.progress import note, stage, warn
 from casecast.survival.history import History
 from casecast.survival.status import CLOSED
 
-FEW_CASES, ENOUGH_CASES, UNSEEN_CASES = 30, 100, 4
+FEW_CASES, ENOUGH_CASES = 30, 100  # finished cases: fewer bring a warning, and widened curves
+UNSEEN_CASES, MAX_BLUR = 4, 0.6  # with n finished cases, UNSEEN_CASES / n of each curve is widened, up to MAX_BLUR
 Moment = str | date | datetime | None
 
 
@@ -89,7 +90,11 @@ class Forecaster(Predictor):
             self.describe(given)
 
     def describe(self, descriptions: Descriptions) -> None:
-        """Adds descriptions of activities, before or after `fit`."""
+        """Adds descriptions of activities, before or after `fit`.
+
+        Args:
+            descriptions: What each activity means, by name: a mapping or a TOML file.
+        """
         self.descriptions = self.descriptions | read_descriptions(descriptions)
 
     def fresh(self, **changes: Any) -> Self:
@@ -98,7 +103,13 @@ class Forecaster(Predictor):
         return dataclasses.replace(self, **{"model": model} | changes)
 
     def fit(self, log: Any, *, as_of: Moment = None, all_closed: bool = False) -> Self:
-        """Learns from the events up to `as_of`. `all_closed` says that every case in the log is finished."""
+        """Learns from a log's finished cases, and from its open ones as censored. Returns the forecaster.
+
+        Args:
+            log: Anything that `read_log` reads.
+            as_of: Later events are not seen. Default: the end of the log.
+            all_closed: Every case in the log is finished.
+        """
         log = read_log(log)
         moment, conditions = resolve_as_of(log, as_of), self.conditions(log)
         rules = self.rules and self.rules.checked(log.activities)
@@ -121,7 +132,7 @@ class Forecaster(Predictor):
         self.read_options, self.screening, self.status_model = log.read_options, screening, history.status_model
         self.activities, self.trained_until = history.activities, moment
         self.classifiers, self.rules = classifiers, rules
-        self.small_sample_blur = min(UNSEEN_CASES / max(finished, 1), 0.6) if finished < ENOUGH_CASES else 0.0
+        self.small_sample_blur = min(UNSEEN_CASES / max(finished, 1), MAX_BLUR) if finished < ENOUGH_CASES else 0.0
         if self.enrich_variants:
             from casecast.forecast.simulation.enrichment import enriched
 
@@ -157,7 +168,14 @@ class Forecaster(Predictor):
     ) -> pl.DataFrame:
         """A row for each open or stalled case, riskiest first. docs/reference.md describes the columns.
 
-        A `deadline` is a duration from each case's start, such as "30d", or a column of due dates.
+        Args:
+            log: Anything that `read_log` reads.
+            as_of: The moment of the forecast. Later events are not seen. Default: the end of the log.
+            all_cases: Gives closed cases a row too.
+            every_event: Gives a row after each event instead, as of that event.
+            keep: Attributes whose latest values are added as columns.
+            paths: Adds the column `path`.
+            deadline: A duration from each case's start, such as "30d", or a column of due dates.
         """
         log = self.read(log)
         keep = list(dict.fromkeys(listed(keep)))
@@ -180,12 +198,22 @@ class Forecaster(Predictor):
         return by_risk(rows, risks[0]) if risks and not every_event else rows
 
     def caseload(self, log: Any, *, as_of: Moment = None) -> Caseload:
-        """The log's cases at one moment, for their workload, reasons, similar past cases and surprises."""
+        """The log's cases at one moment, for their workload, reasons, similar past cases and surprises.
+
+        Args:
+            log: Anything that `read_log` reads.
+            as_of: Later events are not seen. Default: the end of the log.
+        """
         log = self.read(log)
         return Caseload(self, log, resolve_as_of(log, as_of))
 
     def next_activities(self, activities: Sequence[str], top: int = 3) -> pl.DataFrame:
-        """The likeliest activities after a bare list of them, if the case goes on."""
+        """The likeliest activities after a bare list of them, if the case goes on.
+
+        Args:
+            activities: A prefix, as the names of known activities.
+            top: How many to give.
+        """
         activities = listed(activities)
         if not activities:
             raise CasecastError("Name at least one activity.")
@@ -197,11 +225,21 @@ class Forecaster(Predictor):
         return table.sort("next_probability", descending=True, maintain_order=True).head(top)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the fitted forecaster to a model file.
+
+        Args:
+            path: The file, which is replaced whole or not at all.
+        """
         self.check_fitted()
         storage.save(self, path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | bytes) -> Self:
+        """Opens a model file of this or any earlier release. No code from the file runs.
+
+        Args:
+            path: The file, or its bytes.
+        """
         loaded = storage.load(path)
         if not isinstance(loaded, cls):
             raise CasecastError("The file does not hold a forecaster. Make one with `casecast train`.")

@@ -1,4 +1,4 @@
-"""Active learning: the finished cases whose labels would teach an outcome's classifier most."""
+"""Active learning: uncertainty sampling with k-means++ diversity, to choose the finished cases to label next."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -9,7 +9,7 @@ import polars as pl
 
 from casecast.encoding.default import default_features
 from casecast.errors import CasecastError, check_known, unknown
-from casecast.explain.similar import comparable
+from casecast.explain.similar import rank_scaled
 from casecast.io.as_of import resolve_as_of
 from casecast.io.read import read_log
 from casecast.io.sources import open_table
@@ -23,29 +23,36 @@ from casecast.prediction.outcomes import Outcome
 from casecast.progress import muted, note, warn
 from casecast.survival.history import History
 
-POOL = 20_000  # unlabelled cases to choose among, and labelled ones to keep away from
-FEWEST = 3  # labels of each answer before the classifier has a say
-KEEN = 3  # how strongly doubt outweighs variety
+POOL = 20_000  # the most unlabelled cases, and the most labelled ones, that are compared
+MIN_LABELS = 3  # of each class, before the classifier's uncertainty is used
+UNCERTAINTY_POWER = 3  # a case's weight is p(1 - p) to this power; more gives diversity less weight
+BATCH = 500  # labelled cases whose distances are computed at one time
 
 
-def _spread(points: np.ndarray, taken: np.ndarray, appeal: np.ndarray, count: int, seed: int) -> list[int]:
-    """Draws points one by one, by their appeal times their squared distance from those taken (as k-means++ does)."""
-    random, lengths = np.random.default_rng(seed), (points**2).sum(axis=1)
+def _kmeans_plus_plus(points: np.ndarray, taken: np.ndarray, weights: np.ndarray, count: int, seed: int) -> list[int]:
+    """Draws `count` points, each in proportion to its weight times its squared distance to the nearest one taken."""
+    random, squared_norms = np.random.default_rng(seed), (points**2).sum(axis=1)
     chosen: list[int] = []
-    gaps = np.full(len(points), 4 * lengths.max() + 1e-6)
-    for part in np.array_split(taken, len(taken) // 500 + 1):
-        distances = lengths[:, None] + (part**2).sum(axis=1) - 2 * points @ part.T
-        gaps = np.minimum(gaps, distances.min(axis=1, initial=np.inf))
+    nearest = np.full(len(points), 4 * squared_norms.max() + 1e-6)
+    for part in np.array_split(taken, len(taken) // BATCH + 1):
+        distances = squared_norms[:, None] + (part**2).sum(axis=1) - 2 * points @ part.T
+        nearest = np.minimum(nearest, distances.min(axis=1, initial=np.inf))
     for _ in range(count):
-        odds = appeal * (np.maximum(gaps, 0) + 1e-6)
-        odds[chosen] = 0
-        chosen.append(pick := int(random.choice(len(points), p=odds / odds.sum())))
-        gaps = np.minimum(gaps, lengths + lengths[pick] - 2 * points @ points[pick])
+        scores = weights * (np.maximum(nearest, 0) + 1e-6)
+        scores[chosen] = 0
+        chosen.append(pick := int(random.choice(len(points), p=scores / scores.sum())))
+        nearest = np.minimum(nearest, squared_norms + squared_norms[pick] - 2 * points @ points[pick])
     return chosen
 
 
 def with_labels(log: EventLog, source: Any, outcomes: str | Sequence[str]) -> EventLog:
-    """The log with the outcomes' labels from a file or frame with a row for each `case`. They replace the log's own."""
+    """The log with labels added as attributes. They replace the log's own.
+
+    Args:
+        log: The log to add the labels to.
+        source: A file or a frame, with a column `case` and one for each label.
+        outcomes: The rules whose columns are labels, such as 'fraud = yes'.
+    """
     table = open_table(source, ReadOptions(), ReadOptions(), None).frame
     rules = map(parse_condition, [outcomes] if isinstance(outcomes, str) else outcomes)
     wanted = {column for rule in rules for column in rule.columns}.difference(CORE)
@@ -56,15 +63,15 @@ def with_labels(log: EventLog, source: Any, outcomes: str | Sequence[str]) -> Ev
         )
     table = table.select(as_text(table[name]).str.strip_chars().replace("", None) for name in ["case", *names])
     table = table.group_by("case").agg(pl.all().drop_nulls().last())
-    if len(strangers := table.join(log.events.select("case"), "case", how="anti")["case"].drop_nulls().sort()):
-        warn(f"{len(strangers):,} labelled cases are not in the log, such as {strangers[0]!r}.")
+    if len(absent := table.join(log.events.select("case"), "case", how="anti")["case"].drop_nulls().sort()):
+        warn(f"{len(absent):,} labelled cases are not in the log, such as {absent[0]!r}.")
     given = log.events.select("case").join(table, "case", how="left", maintain_order="left")
     columns = [
         given[name].fill_null(as_text(log.events[name])) if name in log.attributes else given[name] for name in names
     ]
     # People type "yes" and "Yes" for one answer.
-    spelt = (pl.col(name).max().over(pl.col(name).str.to_lowercase()) for name in names)
-    return log.with_events(log.events.with_columns(columns).with_columns(spelt))
+    one_spelling = (pl.col(name).max().over(pl.col(name).str.to_lowercase()) for name in names)
+    return log.with_events(log.events.with_columns(columns).with_columns(one_spelling))
 
 
 def propose_labels(
@@ -79,9 +86,20 @@ def propose_labels(
     ignore: Sequence[str] = (),
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Finished, unlabelled cases that the classifier doubts and that are unlike each other and those labelled.
+    """Finished, unlabelled cases about which the classifier is uncertain, unlike each other and those labelled.
 
-    The columns are `case`, its `chance` as now forecast, `events`, `ended_with`, and an empty one for each label.
+    Active learning is a recommendation of Ceravolo et al., "Tailoring Machine Learning for Process Mining". The
+    columns are `case`, its `chance` as now forecast, `events`, `ended_with`, and an empty one for each label.
+
+    Args:
+        log: Anything that `read_log` reads.
+        outcome: A rule about a label, such as 'fraud = yes'.
+        count: How many cases to propose.
+        as_of: Later events are not seen. Default: the end of the log.
+        ends_with: The activities that finish a case. Default: learnt.
+        all_closed: Every case in the log is finished.
+        use, ignore: Attributes to use even if they look like hindsight or identifiers, and to leave out.
+        seed: Seeds the draw.
 
     >>> from casecast import generate_log
     >>> propose_labels(generate_log(100), "fraud = yes", 5).columns
@@ -107,14 +125,14 @@ def propose_labels(
     yes, no = ((truth[finished] == answer).sum() for answer in (1, 0))
     note(f"Labelled so far: {yes:,} where {rule.text!r} holds, and {no:,} where it does not.")
 
-    chance, appeal = np.full(len(pool), np.nan), np.ones(len(pool))
-    if min(yes, no) >= FEWEST:
+    chance, weights = np.full(len(pool), np.nan), np.ones(len(pool))
+    if min(yes, no) >= MIN_LABELS:
         with muted():
             chance = Outcome(rule, history, seen, seed).chances(log, log.last[pool], np.zeros(len(pool)))
-        appeal = (chance * (1 - chance)) ** KEEN
+        weights = (chance * (1 - chance)) ** UNCERTAINTY_POWER
     encoding = default_features(["last", "counts", "attributes"]).fit(log)
-    points = comparable(encoding.dense(log, log.last[np.append(pool, labelled)]), encoding.categorical)
-    chosen = _spread(points[: len(pool)], points[len(pool) :], appeal, min(count, len(pool)), seed)
+    points = rank_scaled(encoding.dense(log, log.last[np.append(pool, labelled)]), encoding.categorical)
+    chosen = _kmeans_plus_plus(points[: len(pool)], points[len(pool) :], weights, min(count, len(pool)), seed)
     last = log.last[pool[chosen]]
     columns = {
         "case": log.events["case"][last],

@@ -21,6 +21,11 @@ def network_model(forecaster: Forecaster) -> NetworkModel:
 def current_states(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> pl.DataFrame:
     """For each open or stalled case, the chance of each state given its events, and that state's usual next activity.
 
+    Args:
+        forecaster: A fitted one whose model is `pfa`, `hmm` or `dbn`.
+        log: Anything that `read_log` reads.
+        as_of: Later events are not seen. Default: the end of the log.
+
     >>> import casecast
     >>> log = casecast.generate_log(200)
     >>> current_states(casecast.Forecaster("pfa").fit(log), log).columns

@@ -32,6 +32,11 @@ def targets(table: Any, *, ends_with: Sequence[str] = (), all_closed: bool = Fal
 
     What the log does not tell is null: what follows a case's latest event, and an unfinished case's remaining time.
 
+    Args:
+        table: A log, or a table of events in any order.
+        ends_with: The activities that finish a case. Default: learnt.
+        all_closed: Every case in the log is finished.
+
     >>> from casecast import generate_log
     >>> targets(generate_log(50))["next_activity"][0]
     'Check claim'

@@ -34,7 +34,9 @@ from casecast.prediction.conditions import Condition, parse_condition
 from casecast.progress import note
 from casecast.validation.splits import random_holdout
 
-HELD_OUT, FEWEST, MOST_CASES, MOST_CELLS = 0.3, 5, 200_000, 50_000_000
+HELD_OUT = 0.3  # the share of the cases on which the rules are scored
+FEWEST = 5  # cases in a leaf, and of each class
+MOST_CASES, MOST_CELLS = 200_000, 50_000_000  # to learn from
 MAX_DEPTH = 8
 GAIN, CHI_SQUARE = 0.005, 12  # a split must remove this share of the impurity, and be beyond chance
 BEFORE = 0.01  # share of the cases with the outcome's activity in which another must come earlier, to be a cause
@@ -92,6 +94,19 @@ def causes(
     seed: int = 0,
 ) -> Causes:
     """Rules for an outcome, learnt from the finished cases' activities and attributes.
+
+    They are the leaves of a CART tree, as in Ceravolo et al., "Tailoring Machine Learning for Process Mining".
+
+    Args:
+        log: Anything that `read_log` reads.
+        outcome: A rule such as "duration > 20d"; docs/profile.md has the language.
+        depth: The most conditions in a rule.
+        balance_variants: Gives every variant the same total weight in training.
+        as_of: Later events are not seen. Default: the end of the log.
+        ends_with: The activities that finish a case. Default: learnt.
+        all_closed: Every case in the log is finished.
+        use, ignore: Attributes to use even if they look like hindsight or identifiers, and to leave out.
+        seed: Seeds the choice of held-out cases, and the tree.
 
     >>> from casecast import generate_log
     >>> causes(generate_log(400), "occurs Send back", depth=1).rules["rule"][0]
@@ -221,7 +236,7 @@ def _in_words(encoding: Union, column: int, facts: np.ndarray, path: list[Step])
     source, own = encoding.source(column)
     name, dimension = source.dimension.names[own], source.dimension
     if isinstance(dimension, CurrentValues):
-        # Where all the leaf's cases share another value, naming it says more than a denial.
+        # Where all the leaf's cases share another value, naming it says more than "is not".
         shared = [value for at, value in enumerate(dimension.names) if facts[:, column - own + at].all()]
         same = [value for value in shared if value.partition(" = ")[0] == name.partition(" = ")[0]]
         return same[0].replace(" = ", " is ", 1) if same else name.replace(" = ", " is not ", 1)

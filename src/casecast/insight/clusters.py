@@ -12,7 +12,7 @@ from casecast.encoding import Activities, ByCase, Count, Encoding, Filter
 from casecast.log.eventlog import EventLog
 from casecast.log.variants import variant_ids
 
-MOST, ACTIVITIES, AXES = 6, 100, 12
+MAX_CLUSTERS, ACTIVITIES, COMPONENTS = 6, 100, 12  # the activities counted, and their principal components
 SAMPLE = 2000  # cases that choose the clusters
 MAPPED = 2000  # variants
 SMALLEST = 0.02  # share of the cases
@@ -41,11 +41,11 @@ def cluster_cases(log: EventLog, seed: int = 0) -> Clusters:
     profiles = np.log1p(encoding.dense(log, log.last[examples]), dtype=float)
     sample = ids[np.random.default_rng(seed).permutation(len(ids))[:SAMPLE]]
     distinct = len(np.unique(profiles[sample], axis=0))
-    points, labels, score = np.zeros((len(cases), AXES)), np.zeros(len(cases), dtype=int), 0.0
+    points, labels, score = np.zeros((len(cases), COMPONENTS)), np.zeros(len(cases), dtype=int), 0.0
     if distinct > 1:
-        axes = PCA(min(AXES, distinct - 1, encoding.width), svd_solver="full").fit(profiles[sample])
+        axes = PCA(min(COMPONENTS, distinct - 1, encoding.width), svd_solver="full").fit(profiles[sample])
         points[:, : axes.n_components_] = axes.transform(profiles)
-    for count in range(2, min(MOST, distinct, len(sample) - 1) + 1):
+    for count in range(2, min(MAX_CLUSTERS, distinct, len(sample) - 1) + 1):
         means = KMeans(count, n_init=3, random_state=seed).fit(points[sample])
         quality = silhouette_score(points[sample], means.labels_)
         if quality > score + 0.02 and np.bincount(means.labels_).min() >= SMALLEST * len(sample):

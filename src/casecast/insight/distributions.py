@@ -8,7 +8,7 @@ import polars as pl
 from scipy import optimize, stats
 
 SAMPLE = 5000  # values; the most for which Shapiro–Wilk's p-value holds
-FEWEST = 8
+FEWEST = 8  # values to fit to
 CLOSE = 0.05  # the Kolmogorov–Smirnov distance of a good fit
 FAMILIES: dict[str, tuple[Any, tuple[str, ...]]] = {
     "normal": (stats.norm, ("loc", "scale")),

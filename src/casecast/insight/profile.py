@@ -28,7 +28,7 @@ SUBJECTS = {
     "dependency values": "Positive dependency values",
 }
 OPTIONAL = 0.05  # skipped by a smaller share of cases, an activity counts as required
-MENTIONED = 5
+MENTIONED = 5  # relations of each kind in the summary
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,13 @@ def profile(
     seed: int = 0,
 ) -> Profile:
     """Profiles a log. Durations and optionality are those of its finished cases.
+
+    Args:
+        log: Anything that `read_log` reads.
+        as_of: Later events are not seen. Default: the end of the log.
+        ends_with: The activities that finish a case. Default: learnt.
+        all_closed: Every case in the log is finished.
+        seed: Seeds the samples for distributions and clusters.
 
     >>> from casecast import generate_log
     >>> profile(generate_log(200)).parallel_sets

@@ -83,7 +83,8 @@ def read_log(
     if len(log.activities) > MAX_ACTIVITIES:
         raise CasecastError(
             f"Column {read_options.activity!r} has {len(log.activities):,} different values, and the limit for "
-            f"activities is {MAX_ACTIVITIES:,}. It probably holds ids or free text: name the right column with --activity."
+            f"activities is {MAX_ACTIVITIES:,}. It probably holds ids or free text: "
+            "name the right column with --activity."
         )
     note(_summary(log))
     return log

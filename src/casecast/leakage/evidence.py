@@ -13,30 +13,40 @@ from casecast.leakage.case_futures import (
     MIN_CASES,
     CaseFutures,
     CaseValue,
-    agreement,
     as_numbers,
     equal,
+    pairwise_kappa,
+    peer_agreement,
     rank_correlation,
-    twin_share,
 )
 from casecast.log.eventlog import EventLog
 
-EXACT = 0.9  # of a share or an agreement beyond chance
+EXACT = 0.9  # the share, or the kappa, above which a match counts as exact
+EXACT_RANKS, END_DATE_RANKS = 0.97, 0.7  # the same for the rank correlation of a number, and of a date with the end
+MAJORITY = 0.6  # the share of cases that must match where an export is often out of date
+MIN_PAIRED = 0.25  # the share of cases that must have the same value as another
+CHANGED_CASES = 0.01  # the share of cases in which a case attribute may still change
+STATUS_VALUES, STAGE_VALUES, CLASS_VALUES = 30, 60, 6  # the most distinct values of a status, a stage, a duration class
+FEW_VALUES = 5  # an attribute with no more is a flag, and is not tested as a number
+MIN_SHORTFALL = 10  # filled cases fewer than expected; chance gives that about once in 20,000
+MAX_SOURCES, MAX_ROWS = 20, 2_000  # the leaks that other attributes are compared with; the events that are tested
+HOUR, MINUTE = 1 / 24, 1 / 1440  # in days
 
 
 def find_leaks(log: EventLog, names: Sequence[str]) -> dict[str, str]:
-    """The attributes that give away the future, and how."""
+    """Those of these attributes that hold hindsight, each with the reason as a clause."""
     if log.n_cases < MIN_CASES:
         return {}
     names = [name for name in names if log.events[name].count() >= MIN_CASES / 2]
     fixed = [name for name in names if _is_fixed(log, log.events[name])]
     cases = CaseFutures(log, [name for name in names if name not in fixed])
     columns = {name: CaseValue(log.events[name].gather(log.first), log.events[name].count()) for name in fixed}
-    found = {name: why for name in names if name not in fixed and (why := _looks_ahead(cases, log.events[name]))}
-    found |= {name: why for name, value in columns.items() if (why := next(_evidence(cases, value), None))}
-    sources = sorted((columns[name] for name in found if name in columns), key=lambda value: -value.blank.var())[:20]
+    found = {name: why for name in names if name not in fixed and (why := _event_leak(cases, log.events[name]))}
+    found |= {name: why for name, value in columns.items() if (why := next(_case_leaks(cases, value), None))}
+    sources = sorted((columns[name] for name in found if name in columns), key=lambda value: -value.blank.var())
+    sources = sources[:MAX_SOURCES]
     for name, value in columns.items():
-        if name not in found and (source := next((s for s in sources if _follows(cases, value, s)), None)):
+        if name not in found and (source := next((s for s in sources if _depends_on_leak(cases, value, s)), None)):
             found[name] = f"it goes with {source.series.name!r}, which is hindsight"
     return found
 
@@ -44,61 +54,70 @@ def find_leaks(log: EventLog, names: Sequence[str]) -> dict[str, str]:
 def _is_fixed(log: EventLog, column: pl.Series) -> bool:
     """Whether a case has its value from its first event on."""
     changed = (column.is_not_null() & column.ne_missing(column.gather(log.first[log.case_of]))).to_numpy()
-    return len(np.unique(log.case_of[changed])) <= 0.01 * log.n_cases and column.gather(log.first).count() > 0
+    return len(np.unique(log.case_of[changed])) <= CHANGED_CASES * log.n_cases and column.gather(log.first).count() > 0
 
 
-def _evidence(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+def _case_leaks(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """The reasons, if any, to take a case attribute for hindsight. The tests run lazily."""
     if value.series.dtype == pl.Datetime:
-        yield from _dates(cases, value)
+        yield from _is_future_date(cases, value)
     else:
-        yield from _pins(cases, value)
-        yield from _foretells(cases, value)
-        yield from _totals(cases, value)
-        yield from _last_stage(cases, value)
+        yield from _determines_future(cases, value)
+        yield from _determines_branches(cases, value)
+        yield from _summarises_future(cases, value)
+        yield from _names_last_stage(cases, value)
     if value.repeated:
-        yield from _filled_later(cases, value)
-        yield from _not_yet(cases, value)
+        yield from _filled_after_activity(cases, value)
+        yield from _default_in_newest_cases(cases, value)
 
 
-def _pins(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
-    for view in cases.views:
-        codes = value.codes[view]
-        variant, length = cases.prefix[cases.log.last][view], cases.log.lengths[view]
+def _determines_future(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """Tests whether the value determines the case's variant, length or last activity, or marks the unfinished cases."""
+    for subset in cases.subsets:
+        codes = value.codes[subset]
+        variant, length = cases.prefix[cases.log.last][subset], cases.log.lengths[subset]
         # With two paths, a flag that decides the one branch of a strict process would match as well.
         if (np.bincount(variant) > 1).sum() >= 3:
-            one_to_one = agreement(variant, codes, 0) > EXACT
-            if agreement(codes, variant, 0 if one_to_one else 0.25) > EXACT:
+            one_to_one = pairwise_kappa(variant, codes, 0) > EXACT
+            if pairwise_kappa(codes, variant, 0 if one_to_one else MIN_PAIRED) > EXACT:
                 yield "its value tells the case's whole path"
-        if (np.bincount(length) > 1).sum() >= 3 and agreement(codes, length) > EXACT:
+        if (np.bincount(length) > 1).sum() >= 3 and pairwise_kappa(codes, length) > EXACT:
             yield "its value tells how many events the case will have"
-        ending = cases.ending[view]
-        if agreement(codes, ending) > EXACT or (len(value.counts) <= 30 and agreement(ending, codes) > EXACT):
+        ending = cases.ending[subset]
+        if pairwise_kappa(codes, ending) > EXACT or (
+            len(value.counts) <= STATUS_VALUES and pairwise_kappa(ending, codes) > EXACT
+        ):
             yield "its value tells how the case ends"
-    if len(value.counts) <= 30:
-        for view in cases.views:
-            unfinished = cases.unfinished[view]
-            within, total = (np.bincount(value.codes[view], weights) for weights in (unfinished, None))
+    if len(value.counts) <= STATUS_VALUES:
+        for subset in cases.subsets:
+            unfinished = cases.unfinished[subset]
+            within, total = (np.bincount(value.codes[subset], weights) for weights in (unfinished, None))
             marks = (within >= EXACT * total) & (total >= 3)
             if 5 <= within[marks].sum() >= 0.8 * unfinished.sum() and unfinished.mean() < 0.6:
                 yield "its value tells which cases had not finished when the log was exported"
 
 
-def _foretells(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
-    """A variant shows even where most cases are still running: no choice is left open once it is known."""
-    rows, without = cases.choices
-    if len(value.counts) < 5 or len(rows) < MIN_CASES:
+def _determines_branches(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """Tests whether the value determines the next activity at each branch point: a variant, seen in running cases."""
+    rows, without = cases.branch_points
+    if len(value.counts) < FEW_VALUES or len(rows) < MIN_CASES:
         return
     pairs = cases.prefix[rows] * len(value.counts) + value.codes[cases.log.case_of[rows]]
-    same = twin_share(np.unique(pairs, return_inverse=True)[1], cases.activity[rows + 1])
+    same = peer_agreement(np.unique(pairs, return_inverse=True)[1], cases.activity[rows + 1])
     paired = ~np.isnan(same)
-    doubt = np.bincount(cases.prefix[rows][paired], 1 - without[paired])  # at each branching
-    if paired.mean() > 0.25 and (doubt >= 3).sum() >= 3 and np.sum(1 - same[paired]) < (1 - EXACT) * doubt.sum():
+    disagreement = np.bincount(cases.prefix[rows][paired], 1 - without[paired])  # at each branching
+    if (
+        paired.mean() > MIN_PAIRED
+        and (disagreement >= 3).sum() >= 3
+        and np.sum(1 - same[paired]) < (1 - EXACT) * disagreement.sum()
+    ):
         yield "its value tells the case's whole path"
 
 
-def _totals(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+def _summarises_future(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """Tests whether the value is another column's last value or total, a duration or class of it, or a count."""
     series, settled = value.series, cases.settled & (value.codes > 0)
-    for what, first, last, differs in cases.closing:
+    for what, first, last, differs in cases.final_values:
         if last.dtype == series.dtype or (last.dtype.is_numeric() and series.dtype.is_numeric()):
             changed = settled & differs
             as_last = value.codes[changed & equal(series, last)]
@@ -109,17 +128,17 @@ def _totals(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
     duration = (cases.ended - cases.began)[settled]
     if value.numbers is not None and settled.sum() >= MIN_CASES:
         numbers = value.numbers[settled]
-        if len(value.counts) > 5 and abs(rank_correlation(numbers, duration)) > 0.97:
+        if len(value.counts) > FEW_VALUES and abs(rank_correlation(numbers, duration)) > EXACT_RANKS:
             yield "it tracks how long the case takes in all"
-        for activity, days in cases.reaching if len(value.counts) > 5 else ():
-            if rank_correlation(value.numbers, days) > 0.97:
+        for activity, days in cases.days_to_activities if len(value.counts) > FEW_VALUES else ():
+            if rank_correlation(value.numbers, days) > EXACT_RANKS:
                 yield f"it tracks how long the case takes to reach {activity!r}"
         if numbers.min() == 0 and numbers.max() > 1:
             misses = (cases.counts[settled] != numbers[:, None]).sum(axis=0)
             if misses.min() < (1 - EXACT) * np.count_nonzero(numbers):
                 yield f"it counts how often the case will pass {cases.log.activities[misses.argmin()]!r}"
     classes = np.bincount(value.codes[settled])
-    if 2 <= np.count_nonzero(classes) <= 6 and np.sort(classes)[-2] >= 10:
+    if 2 <= np.count_nonzero(classes) <= CLASS_VALUES and np.sort(classes)[-2] >= 10:
         # Classes cut from the duration meet without overlap and without a gap; fast and slow kinds of case do not.
         order = np.argsort(duration)
         meets = np.flatnonzero(np.diff(value.codes[settled][order]))
@@ -128,7 +147,8 @@ def _totals(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
             yield "its value tells how long the case takes in all"
 
 
-def _dates(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+def _is_future_date(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """Tests whether a date is, or correlates with, that of the case's last event, or is that of another later one."""
     assert value.numbers is not None
     log, known = cases.log, cases.settled & ~value.blank
     ahead = value.numbers - cases.began
@@ -136,52 +156,53 @@ def _dates(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
     if later.sum() < max(MIN_CASES / 2, known.sum() / 4):
         return
     whole_days = np.mean(np.round(value.numbers[known] * 24, 3) % 1 == 0) > EXACT
-    slack = 1 if whole_days else 1 / 1440
+    slack = 1 if whole_days else MINUTE
     off = np.abs(value.numbers[log.case_of] - log.days)
     apart = known & (cases.ended - cases.began > 2 * slack)
-    at_end = apart.sum() >= MIN_CASES / 2 and np.mean(off[log.last][apart] <= slack) > 0.6
-    long = known & (cases.ended - cases.began > 1 / 24)
-    # No plan hits the very minute of the last event in more than a case or two.
+    at_end = apart.sum() >= MIN_CASES / 2 and np.mean(off[log.last][apart] <= slack) > MAJORITY
+    long = known & (cases.ended - cases.began > HOUR)
+    # A planned date matches the last event to the minute in a case or two at most.
     at_end |= not whole_days and np.sum(off[log.last][long] <= slack) >= max(5, long.sum() / 50)
-    if at_end or rank_correlation(ahead[later], (cases.ended - cases.began)[later]) > 0.7:
+    if at_end or rank_correlation(ahead[later], (cases.ended - cases.began)[later]) > END_DATE_RANKS:
         yield "it tracks the date on which the case ends"
     apart = known & (ahead > 2 * slack)
     if apart.sum() >= MIN_CASES / 2 and np.mean(np.minimum.reduceat(off, log.first)[apart] <= slack) > EXACT:
         yield "it is the date of a later event"
 
 
-def _filled_later(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+def _filled_after_activity(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """Tests whether the value is blank in the cases that never reach some activity."""
     if not value.blank.any():
         return
-    for view in cases.views:
-        reached, filled = cases.counts[view] > 0, ~value.blank[view]
-        # From an activity's first use on: one that came in along with the attribute proves nothing.
+    for subset in cases.subsets:
+        reached, filled = cases.counts[subset] > 0, ~value.blank[subset]
+        # Only cases after an activity's first use count: it may have been introduced together with the attribute.
         missed = np.maximum.accumulate(reached, axis=0) & ~reached
         expected = reached[filled].sum(axis=0) / np.maximum(reached.sum(axis=0), 1) * missed.sum(axis=0)
         found = missed[filled].sum(axis=0)
-        surprise = np.where((found <= (1 - EXACT) * expected) & (reached.sum(axis=0) >= 5), expected - 3 * found, 0)
-        if surprise.max() >= 10:  # by chance, about once in 20,000
-            yield f"it is filled only in cases that go on to {cases.log.activities[surprise.argmax()]!r}"
+        shortfall = np.where((found <= (1 - EXACT) * expected) & (reached.sum(axis=0) >= 5), expected - 3 * found, 0)
+        if shortfall.max() >= MIN_SHORTFALL:
+            yield f"it is filled only in cases that go on to {cases.log.activities[shortfall.argmax()]!r}"
 
 
-def _not_yet(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
-    """The newest cases have not got far, so a column that is filled in later is at its default for them."""
-    kinds = value.kinds[cases.alike]
-    newest, older = kinds[-max(10, len(kinds) // 50) :], kinds[: len(kinds) * 3 // 4]
+def _default_in_newest_cases(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """Tests whether the newest cases, unlike older ones, have a blank or default value: it is then filled in later."""
+    coarse_codes = value.coarse_codes[cases.alike]
+    newest, older = coarse_codes[-max(10, len(coarse_codes) // 50) :], coarse_codes[: len(coarse_codes) * 3 // 4]
     default = np.bincount(newest).argmax()
     share, before = np.mean(newest == default), np.mean(older == default)
-    is_blank = default == 0 or (value.kinds is not value.codes and default == 2)
+    is_blank = default == 0 or (value.coarse_codes is not value.codes and default == 2)
     if is_blank and share >= max(0.5, 4 * before):
         yield "it is still empty for the newest cases, so it is filled in later"
-    # Not a value that came in lately: old cases that were never wound up have it too.
-    lingers = np.mean(kinds[: len(kinds) // 4] == default) > 0.01
-    if len(value.counts) <= 5 and share > 0.95 and lingers and before < 0.4 and before ** len(newest) < 1e-8:
+    # A status such as "open" also occurs in a few of the oldest cases, unlike a value that was introduced lately.
+    in_oldest = np.mean(coarse_codes[: len(coarse_codes) // 4] == default) > 0.01
+    if len(value.counts) <= FEW_VALUES and share > 0.95 and in_oldest and before < 0.4 and before ** len(newest) < 1e-8:
         yield "all the newest cases have one value, which older cases have left behind"
 
 
-def _last_stage(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
-    """A status in words: cases pass events that mention several of its values, and it names the last of them."""
-    if value.series.dtype != pl.String or not 3 <= len(value.counts) <= 60:
+def _names_last_stage(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
+    """Tests whether a text is the last of its own values that the case's events mention, as a final status is."""
+    if value.series.dtype != pl.String or not 3 <= len(value.counts) <= STAGE_VALUES:
         return
     own = value.series.str.to_lowercase()
     stages = [stage for stage in own.drop_nulls().unique().sort() if len(stage) > 3]
@@ -195,25 +216,25 @@ def _last_stage(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
             )
             ends = ends.filter(pl.col("counts") & cases.settled[ends["case"]])
             right = ends.filter("own")["stage"]
-            if len(right) >= max(MIN_CASES, 0.6 * ends.height) and right.n_unique() > 2:
+            if len(right) >= max(MIN_CASES, MAJORITY * ends.height) and right.n_unique() > 2:
                 yield "it names the last stage that the case will reach"
 
 
-def _follows(cases: CaseFutures, value: CaseValue, source: CaseValue) -> bool:
+def _depends_on_leak(cases: CaseFutures, value: CaseValue, source: CaseValue) -> bool:
     """Whether an attribute is stuck at its default wherever a hindsight column is blank."""
-    blank, codes = source.blank[cases.alike], value.kinds[cases.alike]
+    blank, codes = source.blank[cases.alike], value.coarse_codes[cases.alike]
     if not value.repeated or not MIN_CASES <= blank.sum() <= len(blank) / 2:
         return False
     there, elsewhere = (np.bincount(codes[part], minlength=codes.max() + 1) / part.sum() for part in (blank, ~blank))
-    barred = elsewhere[(there <= 0.02 * elsewhere) & (elsewhere * blank.sum() >= 15)].sum()
-    return bool(0.1 < barred < 0.9 and np.sort(there)[-2:].sum() > 0.98)
+    excluded = elsewhere[(there <= 0.02 * elsewhere) & (elsewhere * blank.sum() >= 15)].sum()
+    return bool(0.1 < excluded < 0.9 and np.sort(there)[-2:].sum() > 0.98)
 
 
-def _looks_ahead(cases: CaseFutures, column: pl.Series) -> str | None:
+def _event_leak(cases: CaseFutures, column: pl.Series) -> str | None:
     """For an attribute that changes within cases: whether it was computed from later events."""
     log = cases.log
     rows = np.flatnonzero(log.followed & cases.settled[log.case_of])
-    rows = rows[:: len(rows) // 2_000 + 1]
+    rows = rows[:: len(rows) // MAX_ROWS + 1]
     if len(rows) < MIN_CASES:
         return None
     if column.dtype == pl.String:
@@ -223,10 +244,12 @@ def _looks_ahead(cases: CaseFutures, column: pl.Series) -> str | None:
     if column.dtype != pl.Datetime and not column.dtype.is_numeric():
         return None
     numbers = as_numbers(column.gather(rows)) - (log.days[rows] if column.dtype == pl.Datetime else 0)
-    if len(np.unique(numbers)) <= 5:
+    if len(np.unique(numbers)) <= FEW_VALUES:
         return None
     futures = {
         "the wait for the next event": cases.waits[rows],
         "the time that the case has left": cases.ended[log.case_of[rows]] - log.days[rows],
     }
-    return next((f"it tracks {what}" for what, days in futures.items() if rank_correlation(numbers, days) > 0.97), None)
+    return next(
+        (f"it tracks {what}" for what, days in futures.items() if rank_correlation(numbers, days) > EXACT_RANKS), None
+    )

@@ -15,6 +15,9 @@ from casecast.log.sampling import sample_cases
 from casecast.storage import Stored
 
 FEWEST_CASES, MAX_CASES, MAX_EVENTS = 300, 4_000, 60_000  # the size of the sample that is examined
+IDENTIFIER_SHARE, TEXT_SHARE, SERIAL_SHARE = 0.5, 0.2, 0.95  # of the values, that occur in one case only
+TEXT_SPACES = 4  # in the mean value of free text
+SERIAL_RANKS = 0.95  # the rank correlation of a serial number with time
 
 
 @dataclass
@@ -41,16 +44,18 @@ def screen_attributes(log: EventLog, *, use: Sequence[str] = (), ignore: Sequenc
         if name in use and name in ignore:
             raise CasecastError(f"{name!r} is given to both --use and --ignore. Drop one of them.")
     reasons = dict.fromkeys(ignore, "you asked to ignore it")
-    judged = [name for name in log.attributes if name not in use and name not in ignore]
+    examined = [name for name in log.attributes if name not in use and name not in ignore]
     hindsight: dict[str, str] = {}
-    if judged and len(log):
-        some = log.cases(sample_cases(log, MAX_EVENTS, fewest=FEWEST_CASES, most=MAX_CASES))
-        # All are examined, since an ignored column may be what gives another away.
-        idle = {name: why for name in log.attributes if (why := _idle(log.events[name], some))}
-        found = find_leaks(some, [name for name in log.attributes if name not in idle])
-        hindsight = {name: why for name, why in found.items() if name in judged}
-        reasons |= {name: why for name, why in idle.items() if name in judged} | hindsight
-        reasons |= {name: why for name in judged if name not in reasons and (why := _unrepeated(some, name))}
+    if examined and len(log):
+        sample = log.cases(sample_cases(log, MAX_EVENTS, fewest=FEWEST_CASES, most=MAX_CASES))
+        # All are examined, since an ignored column may be what shows another to be hindsight.
+        useless = {name: why for name in log.attributes if (why := _uninformative(log.events[name], sample))}
+        found = find_leaks(sample, [name for name in log.attributes if name not in useless])
+        hindsight = {name: why for name, why in found.items() if name in examined}
+        reasons |= {name: why for name, why in useless.items() if name in examined} | hindsight
+        reasons |= {
+            name: why for name in examined if name not in reasons and (why := _identifier_or_text(sample, name))
+        }
     return Screening(
         kept=[name for name in log.attributes if name not in reasons],
         left_out={name: reasons[name] for name in log.attributes if name in reasons},
@@ -58,19 +63,20 @@ def screen_attributes(log: EventLog, *, use: Sequence[str] = (), ignore: Sequenc
     )
 
 
-def _idle(column: pl.Series, some: EventLog) -> str | None:
+def _uninformative(column: pl.Series, sample: EventLog) -> str | None:
+    """The reason to leave out a column that is empty, constant or a copy of the activity."""
     if not column.count():
         return "it is empty"
-    part = some.events[column.name]
+    part = sample.events[column.name]
     if not column.has_nulls() and part[0] == part[-1] and (part == part[0]).all() and (column == part[0]).all():
         return "it has the same value everywhere"
-    if part.dtype == pl.String and part.equals(some.events["activity"]):
+    if part.dtype == pl.String and part.equals(sample.events["activity"]):
         return "it repeats the activity"
     return None
 
 
-def _unrepeated(log: EventLog, name: str) -> str | None:
-    """Values that come once teach nothing about the next case, and a model would learn them by heart."""
+def _identifier_or_text(log: EventLog, name: str) -> str | None:
+    """The reason to leave out a column whose values hardly recur across cases, so that a model would overfit to it."""
     column = log.events[name]
     if log.n_cases >= 1_000 and column.count() < 300 and len(set(log.case_of[column.is_not_null().to_numpy()])) < 5:
         return "hardly any case has it"
@@ -81,11 +87,17 @@ def _unrepeated(log: EventLog, name: str) -> str | None:
     pairs = pl.DataFrame({"value": column, "case": log.case_of, "day": log.days}).drop_nulls()
     pairs = pairs.filter((pl.col("value") != pl.col("value").shift()) | (pl.col("case").diff() != 0).fill_null(True))
     cases = pairs.group_by("value").agg(once=pl.col("case").min() == pl.col("case").max(), size=pl.len())
-    alone = cases.filter("once")["size"].sum() / max(pairs.height, 1)
+    unique_share = cases.filter("once")["size"].sum() / max(pairs.height, 1)
     if column.dtype.is_integer():
-        counts_up = alone > 0.95 and abs(rank_correlation(pairs["value"].to_numpy(), pairs["day"].to_numpy())) > 0.95
-        numbers_rows = alone == 1 and np.ptp(pairs["value"].to_numpy()) < 1.1 * pairs.height
+        counts_up = (
+            unique_share > SERIAL_SHARE
+            and abs(rank_correlation(pairs["value"].to_numpy(), pairs["day"].to_numpy())) > SERIAL_RANKS
+        )
+        numbers_rows = unique_share == 1 and np.ptp(pairs["value"].to_numpy()) < 1.1 * pairs.height
         return "it is a serial number" if pairs.height >= MIN_CASES and (counts_up or numbers_rows) else None
-    if alone > 0.2 and np.mean(cases["value"].str.count_matches(" ", literal=True).to_numpy()) >= 4:
+    if (
+        unique_share > TEXT_SHARE
+        and np.mean(cases["value"].str.count_matches(" ", literal=True).to_numpy()) >= TEXT_SPACES
+    ):
         return "it is free text"
-    return "it is an identifier: most of its values occur in one case only" if alone > 0.5 else None
+    return "it is an identifier: most of its values occur in one case only" if unique_share > IDENTIFIER_SHARE else None

@@ -20,7 +20,13 @@ STAFF = ["Desk 1", "Desk 2", "Desk 3", "Desk 4"]
 
 
 def generate_log(cases: int = 2000, *, seed: int = 0, days: int = 365, finished: bool = False) -> EventLog:
-    """Claims that arrive over `days`. The log stops on the last of those days, or runs on if `finished`.
+    """A log of the made-up claims process that this module describes.
+
+    Args:
+        cases: How many claims.
+        seed: The same seed gives the same log.
+        days: The period over which they arrive. The log stops on its last day.
+        finished: Lets the log run on after that day.
 
     >>> generate_log(100).attributes
     ['resource', 'amount', 'department', 'receipt']

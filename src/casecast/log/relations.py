@@ -12,7 +12,7 @@ from casecast.log.eventlog import EventLog
 from casecast.log.variants import variant_ids
 
 DEPENDENT, EXCLUSIVE = 0.9, 0.1  # the miner's usual thresholds
-RARER_ORDER = 0.1  # the least share of a pair's neighbourings that its rarer order has, if the pair is concurrent
+RARER_ORDER = 0.1  # the least share of a pair's adjacencies that its rarer order has, if the pair is concurrent
 ALTERNATIVES = 12  # successors of one activity that are compared
 
 
@@ -22,7 +22,7 @@ class Relations:
     def __init__(self, log: EventLog) -> None:
         _, examples, cases = np.unique(variant_ids(log), return_index=True, return_counts=True)
         variants, activity = log.cases(examples), pl.col("activity")
-        self.evidence = min(5, log.n_cases / 100)  # times that an order must be seen, to be more than a slip
+        self.evidence = min(5, log.n_cases / 100)  # times that an order must be seen, to be more than noise
         self.events = variants.events.select(
             "activity",
             variant=variants.case_of,

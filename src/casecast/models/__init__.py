@@ -44,6 +44,10 @@ def settings_of(model: Any) -> dict[str, Any]:
 def make_model(name: str, **settings: Any) -> "Model":
     """An unfitted model.
 
+    Args:
+        name: Such as "boosted"; docs/reference.md lists them.
+        settings: Fields of the model's class.
+
     >>> make_model("last-activity")
     LastActivity()
     """

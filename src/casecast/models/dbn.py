@@ -21,7 +21,10 @@ from casecast.survival.history import History
 
 @dataclass
 class Dbn(NetworkModel):
-    """Without a structure, it searches for one. It then has a `ranking` of the attributes, and a `summary` in words.
+    """A dynamic Bayesian network over a hidden state, the activity and attributes, learnt by EM.
+
+    After Brunk et al., "Prediction of Business Process Instances with Dynamic Bayesian Networks". Without a structure,
+    it searches greedily for one. It then has a `ranking` of the attributes, and a `summary` in words.
 
     >>> import casecast
     >>> model = casecast.Forecaster("dbn").fit(casecast.generate_log(600)).model
@@ -106,8 +109,9 @@ class Dbn(NetworkModel):
         lines.append(f"Chose {states} {kind}{'' if roles else ', and no context'}.")
         lines += [f"Chose {name!r} as {role} context: {ROLES[role]}." for name, role in roles.items()]
         lines.append(
-            f"On the latest {search.later.log.n_cases:,} cases, which chose it: accuracy {best.marks.accuracy:.1%} and "
-            f"log loss {best.marks.log_loss:.3f}, against the PFA's {pfa.marks.accuracy:.1%} and {pfa.score:.3f}."
+            f"On the latest {search.later.log.n_cases:,} cases, which chose it: accuracy {best.scores.accuracy:.1%} "
+            f"and log loss {best.scores.log_loss:.3f}, "
+            f"against the PFA's {pfa.scores.accuracy:.1%} and {pfa.score:.3f}."
         )
         for line in lines:
             note(line)

@@ -8,7 +8,10 @@ from casecast.models.bayes.structure import Structure
 
 @dataclass
 class Hmm(AutomatonModel):
-    """A hidden state gives the activity and the next state. Learnt by Baum–Welch."""
+    """A hidden state gives the activity and the next state. Learnt by Baum–Welch.
+
+    Its settings are those of `AutomatonModel`.
+    """
 
     name = "hmm"
 

@@ -10,6 +10,8 @@ from casecast.models.bayes.structure import Structure
 class Pfa(AutomatonModel):
     """A hidden state gives the activity, and the two together give the next state.
 
+    RegPFA (Breuker et al., MIS Quarterly 2016). Its settings are those of `AutomatonModel`.
+
     >>> import casecast
     >>> model = casecast.Forecaster(Pfa(states=12)).fit(casecast.generate_log(200)).model
     >>> model.automaton.pruned()["activity"][0]

@@ -77,6 +77,7 @@ class Monitor:
         self._watched, self._forecast = 0, self.store.state().events  # counts of events, in order of arrival
 
     def close(self) -> None:
+        """Closes the database."""
         self.database.close()
 
     def adopt(self, model: Forecaster | str | Path) -> bool:
@@ -91,7 +92,11 @@ class Monitor:
         return adopted
 
     def post(self, records: list[Any]) -> dict[str, int]:
-        """Stores events given as dicts. They are on disk when this returns."""
+        """Stores events given as dicts. They are on disk when this returns.
+
+        Args:
+            records: Each has a case, an activity and a timestamp. Its other keys are attributes.
+        """
         if not records:
             return {"stored": 0, "duplicates": 0}
         with muted():
@@ -133,7 +138,14 @@ class Monitor:
     def forecast(
         self, case: str, *, as_of: str | datetime | None = None, paths: bool = False, deadline: str | None = None
     ) -> dict[str, Any]:
-        """One case's forecast columns, and the version of the `model` that made them."""
+        """One case's forecast columns, and the version of the `model` that made them.
+
+        Args:
+            case: The case's name.
+            as_of: The moment of the forecast. Default: now.
+            paths: Adds the remaining path.
+            deadline: A duration from each case's start, such as "30d", or a column of due dates.
+        """
         if (found := self.store.case(case)) is None:
             raise UnknownCase(f"There is no case {case!r}.")
         served, (log, state) = self.served(), found
@@ -157,6 +169,7 @@ class Monitor:
 
     @property
     def alarms(self) -> list[Change]:
+        """The drift alarms so far."""
         return list(self._watch.changes)
 
     def renew(self, reason: str = "asked") -> Renewal:

@@ -19,9 +19,9 @@ from casecast.validation.splits import Trial
 
 FEWEST_EVENTS = 200  # since the model was trained
 FEWEST_CASES = 150  # since a change, to learn from them alone
-FEWEST_SCORED = 30
+FEWEST_SCORED = 30  # forecasts on which models are compared
 HELD_BACK = 0.2  # of all events, at most
-JUDGED_CASES = 5_000
+MAX_SCORED_CASES = 5_000
 MARGIN = 0.01  # the mean share by which a challenger must cut the errors
 TOLERATED = 0.1  # the share by which any one error may grow
 ERRORS = ["error_rate", "log_loss", "wait_mae", "remaining_mae"]
@@ -38,10 +38,15 @@ class Renewal:
 
 
 def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
-    """Trains challengers with the forecaster's settings, and holds the latest events back to judge them.
+    """Trains challengers with the forecaster's settings, and holds the latest events back to score them.
 
     One challenger learns from all cases, and one from those since the process last changed. The winner then learns
     from the held-back events too. The given forecaster is not altered.
+
+    Args:
+        forecaster: The fitted one that is in use.
+        log: Anything that `read_log` reads.
+        as_of: Later events are not seen. Default: the end of the log.
 
     >>> from casecast import generate_log
     >>> log = generate_log(300)
@@ -72,7 +77,7 @@ def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetim
     recent = np.flatnonzero(ends > microseconds(cut))
     if not given.followed.any() or not len(recent):
         return scarce
-    trial = Trial(given, log.cases(recent[:: -(-len(recent) // JUDGED_CASES)]))
+    trial = Trial(given, log.cases(recent[:: -(-len(recent) // MAX_SCORED_CASES)]))
     finished = History.of(log, moment, ends_with=champion.ends_with).is_finished
 
     def errors(forecaster: Forecaster) -> dict[str, Any]:
@@ -97,12 +102,12 @@ def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetim
     }
     best = max(gains, key=lambda name: (min(gains[name]) >= -TOLERATED, np.mean(gains[name])))
     table = pl.DataFrame([{"model": name} | found for name, found in ({"current": current} | challengers).items()])
-    gain, judged = float(np.mean(gains[best])), f"{current['forecasts']:,} recent forecasts"
+    gain, scored_on = float(np.mean(gains[best])), f"{current['forecasts']:,} recent forecasts"
     if gain < MARGIN:
-        return Renewal(champion, False, f"Kept the model: a new one did no better on {judged}.", table)
+        return Renewal(champion, False, f"Kept the model: a new one did no better on {scored_on}.", table)
     if min(gains[best]) < -TOLERATED:
-        return Renewal(champion, False, f"Kept the model: a new one did worse in part, on {judged}.", table)
-    verdict = f"Renewed the model: learning from {best} cut the errors by {gain:.0%} on {judged}."
+        return Renewal(champion, False, f"Kept the model: a new one did worse in part, on {scored_on}.", table)
+    verdict = f"Renewed the model: learning from {best} cut the errors by {gain:.0%} on {scored_on}."
     return Renewal(fitted_like(champion, lessons[best], moment), True, verdict, table)
 
 

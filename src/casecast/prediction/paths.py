@@ -1,4 +1,4 @@
-"""Remaining paths: of the ways in which like cases went on, the one nearest on average to the others.
+"""Remaining paths: the medoid, under edit distance, of the suffixes of finished cases with a similar prefix.
 
 Unlike repeating the likeliest step, this cannot loop, and it needs no future timestamps.
 """
@@ -15,15 +15,17 @@ from casecast.storage import Stored
 from casecast.survival.history import History
 
 MAX_EVENTS = 300_000  # in the variants kept
+MIN_COUNT = 0.25  # the expected finished cases that a variant needs to be kept
 _FIRST_LETTER = 0x100
 
 
 def _contexts(codes: np.ndarray, first: np.ndarray, following: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:
-    """Hashes of each prefix and its next activity, from the most specific likeness to the next activity alone."""
-    like = PrefixHasher(codes, first, rows)
-    one, two, three = like.recent(3)
+    """Hashes of each prefix and its next activity, from the most specific context to the next activity alone."""
+    hasher = PrefixHasher(codes, first, rows)
+    one, two, three = hasher.recent(3)
     return [
-        extended(hashes, following) for hashes in (like.counted + one, like.met + one, like.met, three, two, one, 0)
+        extended(hashes, following)
+        for hashes in (hasher.counted + one, hasher.met + one, hasher.met, three, two, one, 0)
     ]
 
 
@@ -44,7 +46,7 @@ class Paths(Stored):
         _, example, variant = np.unique(variant_ids(log), return_index=True, return_inverse=True)
         counts = np.bincount(variant, history.weights * history.finished)
         order = np.argsort(-counts, kind="stable")
-        order = order[counts[order] >= min(0.25, counts.max())]
+        order = order[counts[order] >= min(MIN_COUNT, counts.max())]
         order = order[np.cumsum(log.lengths[example[order]]) - log.lengths[example[order]] < MAX_EVENTS]
         order = order[np.argsort(example[order])]
         kept = log.cases(example[order])
@@ -65,7 +67,7 @@ class Paths(Stored):
             index.append((hashes[order], rows[order], np.append(0, np.cumsum(weights[order]))))
         return index
 
-    def _central(self, kind: int, low: int, high: int) -> list[int]:
+    def _medoid(self, kind: int, low: int, high: int) -> list[int]:
         from rapidfuzz.distance import OSA
         from rapidfuzz.process import cdist
 
@@ -91,5 +93,5 @@ class Paths(Stored):
         known = vars(self).setdefault("_known", {})
         keys = list(map(tuple, found.tolist()))
         for key in set(keys) - known.keys():
-            known[key] = self._central(*key) if key[0] >= 0 else [key[1]]
+            known[key] = self._medoid(*key) if key[0] >= 0 else [key[1]]
         return [known[key] for key in keys]

@@ -1,4 +1,4 @@
-"""Zero-shot: an activity never seen in training stands in for the known one whose name or description is most alike."""
+"""Zero-shot: an activity never seen in training is treated as the known one with the nearest name or description."""
 
 import math
 import os
@@ -15,7 +15,7 @@ from casecast.log import EventLog
 from casecast.toml import read_toml
 
 SAME_WORD = 75  # per cent of letters in common, as in "approve" and "approval"
-ALIKE = 0.4  # the least share of two texts' words, weighted by rarity, that they must have in common
+MIN_SIMILARITY = 0.4  # the least share of two texts' words, weighted by rarity, that they must have in common
 Descriptions = Mapping[str, str] | str | os.PathLike[str]
 
 
@@ -32,7 +32,7 @@ def _words(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text[:2_000]).casefold())))
 
 
-def _likeness(text: str, others: Sequence[str]) -> np.ndarray:
+def _similarity(text: str, others: Sequence[str]) -> np.ndarray:
     """From 0 to 1. A word that most of the others have, like "claim" in every activity, counts for little."""
     from rapidfuzz import fuzz, process
 
@@ -44,23 +44,25 @@ def _likeness(text: str, others: Sequence[str]) -> np.ndarray:
     same = process.cdist(own, list(counts), scorer=fuzz.ratio, score_cutoff=SAME_WORD) / 100
     rarity = np.log((len(others) + 1) / np.array(list(counts.values())))
     own_rarity = np.where(same.any(axis=1), rarity[same.argmax(axis=1)], math.log(len(others) + 1))
-    likeness = np.zeros(len(others))
+    similarity = np.zeros(len(others))
     for number, words in enumerate(theirs):
         if columns := [place[word] for word in words]:
             found = np.average(same[:, columns].max(axis=1), weights=own_rarity)
-            likeness[number] = (found + np.average(same[:, columns].max(axis=0), weights=rarity[columns])) / 2
-    return likeness
+            similarity[number] = (found + np.average(same[:, columns].max(axis=0), weights=rarity[columns])) / 2
+    return similarity
 
 
 @lru_cache(maxsize=4_096)
 def _nearest(name: str, description: str, known: tuple[str, ...], described: tuple[str, ...]) -> str | None:
-    likeness = _likeness(name, known)
+    similarity = _similarity(name, known)
     if description or any(described):
         texts = [text or other for other, text in zip(known, described, strict=True)]
-        by_meaning = np.maximum(_likeness(description or name, texts), _likeness(description, known))
-        # What the user says of the new activity outweighs a chance likeness of names.
-        likeness = by_meaning if description and by_meaning.max() >= ALIKE else np.maximum(likeness, by_meaning)
-    return known[int(likeness.argmax())] if likeness.max() >= ALIKE else None
+        by_meaning = np.maximum(_similarity(description or name, texts), _similarity(description, known))
+        # What the user says of the new activity outweighs a chance similarity of names.
+        similarity = (
+            by_meaning if description and by_meaning.max() >= MIN_SIMILARITY else np.maximum(similarity, by_meaning)
+        )
+    return known[int(similarity.argmax())] if similarity.max() >= MIN_SIMILARITY else None
 
 
 def stand_ins(names: Sequence[str], known: Sequence[str], descriptions: Mapping[str, str]) -> dict[str, str]:

@@ -14,7 +14,12 @@ ASPECTS = {"fit": "routes", "dependencies": "order of steps", "resources": "who 
 
 
 def drift_page(found: Drift, *, name: str = "") -> Page:
-    """The page of what `detect_drift` found. A figure is named after its change and its finding: `change_1_2`."""
+    """The page of what `detect_drift` found. A figure is named after its change and its finding: `change_1_2`.
+
+    Args:
+        found: What `detect_drift` returned.
+        name: What the page calls the log.
+    """
     changes = found.changes
     about = f"Watched in {counted(found.cases, 'case')}: {', '.join(map(ASPECTS.__getitem__, found.watched))}."
     if not changes:

@@ -22,17 +22,17 @@ from casecast.report.pages import Page, Section, page
 from casecast.report.process import map_figure
 from casecast.report.quality import quality_figures
 from casecast.report.trust import Trust, method, trust
-from casecast.report.worklist import LATE, LIKELY_LATE, ON_TRACK, STALLED, UNJUDGED, by_standing, worklist_json
+from casecast.report.worklist import LATE, LIKELY_LATE, NO_DEADLINE, ON_TRACK, STALLED, by_standing, worklist_json
 from casecast.report.workload import standing_figure, workload_figures
 
 BACKTESTED = 250_000  # events; a larger log is backtested on a sample of its cases
-FEW_SHARE = 0.1
+FEW_SHARE = 0.1  # with a smaller share of finished cases there is no backtest
 NAMED, LISTED = 5, 30  # columns in a sentence, and in a table
 MEANINGS = {
     LIKELY_LATE: "still in time, but more likely than not to miss the deadline",
     LATE: "open, and past the deadline",
     ON_TRACK: "likely to finish in time",
-    UNJUDGED: "running, with no deadline",
+    NO_DEADLINE: "running, with no deadline",
     STALLED: "quiet for so long that they are unlikely to move without a push",
 }
 
@@ -48,9 +48,19 @@ def forecast_page(
     backtest: bool | Evaluation = True,
     name: str = "",
 ) -> Page:
-    """The report on a log's open cases. `name` says on the page which log it is.
+    """The report on a log's open cases.
 
-    The backtest trains the model three more times. `backtest=False` skips it, and an `Evaluation` stands in for it.
+    Args:
+        forecaster: A fitted one.
+        log: Anything that `read_log` reads.
+        as_of: Later events are not seen. Default: the end of the log.
+        deadline: A duration from each case's start, such as "30d", or a column of due dates. Default: the
+            finished cases' third quartile.
+        keep: Attributes to show in the worklist.
+        all_closed: Every case in the log is finished.
+        backtest: True trains the model three more times, False skips that, and an `Evaluation` is used as it
+            is.
+        name: What the page calls the log.
 
     >>> import casecast
     >>> log = casecast.generate_log(300)

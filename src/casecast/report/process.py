@@ -29,7 +29,13 @@ POINTS = 72  # in one of Graphviz's inches
 def process_map(
     log: Any, *, as_of: str | date | datetime | None = None, ends_with: Sequence[str] = (), all_closed: bool = False
 ) -> Figure:
-    """The map of a log, with its unfinished cases.
+    """The directly-follows graph of a log, with the unfinished cases at each activity.
+
+    Args:
+        log: Anything that `read_log` reads.
+        as_of: Later events are not seen. Default: the end of the log.
+        ends_with: The activities that finish a case. Default: learnt.
+        all_closed: Every case in the log is finished.
 
     >>> from casecast import generate_log
     >>> process_map(generate_log(100))

@@ -19,7 +19,13 @@ TOP, STEPS, ATTRIBUTES, DOTS = 10, 12, 40, 400  # rows, activities of a variant,
 
 
 def profile_page(found: "Profile", process: Figure | None = None, *, name: str = "") -> Page:
-    """The page of a profile, with the log's `process_map` if that is given."""
+    """The page of a profile.
+
+    Args:
+        found: What `profile` returned.
+        process: The log's `process_map`, if it is to be shown.
+        name: What the page calls the log.
+    """
     said, size, timed = found.findings, found.size, found.size["first"] is not None
     sections = [
         Section("Variants", said["variants"], {"variants": _variants(found, timed), "coverage": _coverage(found)}),

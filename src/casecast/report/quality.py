@@ -26,6 +26,10 @@ END = "(the end)"
 def evaluation_page(evaluation: Evaluation, *, name: str = "") -> Page:
     """The page of a backtest.
 
+    Args:
+        evaluation: What `evaluate` returned.
+        name: What the page calls the log.
+
     >>> import casecast
     >>> evaluation_page(casecast.evaluate(casecast.generate_log(300), "markov")).figures["confusions"]
     Figure('Commonest mistakes about the next step')

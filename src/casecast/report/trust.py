@@ -13,9 +13,9 @@ from casecast.models import BASELINE
 from casecast.report.markup import counted, percent
 
 RULE = "The simple rule expects whatever usually follows a case's last activity."
-SURE = 2  # standard errors that a gain must exceed
-FELT = 0.02  # and the share of the baseline's error
-NARROW, UNSURE = 0.7, 0.8  # the coverage of the 80% range, and the F1 of open cases, that call for a warning
+MIN_STANDARD_ERRORS = 2  # standard errors that a gain must exceed
+MIN_GAIN = 0.02  # and the share of the baseline's error
+MIN_COVERAGE, MIN_OPEN_F1 = 0.7, 0.8  # a lower coverage of the 80% range, or F1 of open cases, brings a warning
 ERRORS = {
     "finish dates": (pl.col("remaining_days") - pl.col("true_remaining")).abs(),
     "next steps": (pl.col("place") != 1).cast(pl.Float64),
@@ -57,7 +57,7 @@ def gain(forecasts: pl.DataFrame, model: str, error: pl.Expr) -> int | None:
     )
     saved, usual = ((pairs[name] * pairs["weight"]).sum() for name in ("saved", "error_base"))
     spread = pairs.group_by("case").agg(((pl.col("saved") - saved) * pl.col("weight")).sum())["saved"]
-    least = max(SURE * float(spread.pow(2).sum()) ** 0.5, FELT * float(usual), 1e-9)
+    least = max(MIN_STANDARD_ERRORS * float(spread.pow(2).sum()) ** 0.5, MIN_GAIN * float(usual), 1e-9)
     return int(saved > least) - int(saved < -least)
 
 
@@ -92,19 +92,23 @@ def trust(evaluation: Evaluation, model: str) -> Trust:
     def against(words: str) -> str:
         return "" if model == BASELINE else f" (simple rule: {words})"
 
-    lines, doubts = [], []
+    lines, warnings = [], []
     if "finish dates" in gains:
         errors, inside = [in_words(row["remaining_mae"]) for row in (own, base)], own["coverage"]
         lines.append(f"Finish dates were off by {errors[0]} on average{against(errors[1])}.")
         lines.append(f"{percent(inside)} of cases finished inside the range meant to hold 80%.")
-        doubts += ["The ranges were too narrow, so allow for more than they say."] * (inside < NARROW)
+        warnings += ["The ranges were too narrow, so allow for more than they say."] * (inside < MIN_COVERAGE)
     elif len(measured) > 1:
-        doubts.append("Too few cases finished to check the finish dates. Take them as rough.")
+        warnings.append("Too few cases finished to check the finish dates. Take them as rough.")
     lines.append(f"The next step was right {percent(own['accuracy'])} of the time{against(percent(base['accuracy']))}.")
     if "true p_late" in forecasts.columns:
         lines.append(_late_marks(forecasts.filter(model=model)))
-    if (f1 := own.get("open_f1")) is not None and f1 < UNSURE:
-        doubts.append("Open and finished cases were often mixed up. Naming the last activities (--ends-with) may help.")
+    if (f1 := own.get("open_f1")) is not None and f1 < MIN_OPEN_F1:
+        warnings.append(
+            "Open and finished cases were often mixed up. Naming the last activities (--ends-with) may help."
+        )
     if model == BASELINE:
-        return Trust("These forecasts are the simple rule itself", lines + doubts)
-    return Trust(_verdict(gains), lines + doubts, good=not doubts and min(gains.values()) >= 0 < max(gains.values()))
+        return Trust("These forecasts are the simple rule itself", lines + warnings)
+    return Trust(
+        _verdict(gains), lines + warnings, good=not warnings and min(gains.values()) >= 0 < max(gains.values())
+    )

@@ -13,7 +13,7 @@ from casecast.explain.effects import NEXT, REMAINING
 from casecast.forecast.caseload import Caseload
 
 # In the worklist's order: first the cases that can still be saved.
-STANDINGS = LIKELY_LATE, LATE, ON_TRACK, UNJUDGED, STALLED = (
+STANDINGS = LIKELY_LATE, LATE, ON_TRACK, NO_DEADLINE, STALLED = (
     "Likely late",
     "Already late",
     "On track",
@@ -33,7 +33,7 @@ def by_standing(forecasts: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
         likely = pl.col("p_late") >= ALARM
         tests |= {LATE: pl.col("due_at") < pl.col("as_of"), LIKELY_LATE: likely, ON_TRACK: ~likely}
         order = [pl.when(pl.col("standing") != LATE).then(-pl.col("p_late")), pl.col("due_at")]
-    standing = pl.coalesce(*(pl.when(test).then(pl.lit(name)) for name, test in tests.items()), pl.lit(UNJUDGED))
+    standing = pl.coalesce(*(pl.when(test).then(pl.lit(name)) for name, test in tests.items()), pl.lit(NO_DEADLINE))
     marked = forecasts.with_columns(standing=standing.cast(pl.Enum(STANDINGS)))
     return marked.sort("standing", *order, maintain_order=True)
 

@@ -86,7 +86,13 @@ def _json(content: Any) -> Response:
 
 
 def create_app(monitor: Monitor, *, token: str | None = None, look_every: float | None = 1.0) -> FastAPI:
-    """The service as an ASGI app. It looks at new events every `look_every` seconds; with None, never by itself."""
+    """The service as an ASGI app.
+
+    Args:
+        monitor: The store and the model to serve.
+        token: The bearer token that every request must carry. Without one, only localhost is answered.
+        look_every: Seconds between calls of `Monitor.look`; None for never.
+    """
     check_exposure("localhost", token)
 
     @asynccontextmanager

@@ -101,8 +101,10 @@ class Forecaster:
         return cases.mapInArrow(task, spark_schema(trial))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a model file, on the driver."""
         self.local.save(path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | bytes) -> Self:
+        """Opens a model file, or the bytes of one."""
         return cls(local.Forecaster.load(path))

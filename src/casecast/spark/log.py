@@ -60,9 +60,13 @@ def by(moment: datetime) -> Any:
 def read_log(
     source: DataFrame, *, like: ReadOptions | None = None, order: Sequence[Any] = (), **given: Any
 ) -> "SparkLog":
-    """The log in a Spark DataFrame. The keywords are those of `casecast.read_log`.
+    """The log in a Spark DataFrame.
 
-    Events of a case with the same timestamp keep the frame's order, or that of the Spark columns in `order`.
+    Args:
+        source: The events.
+        like: How an earlier log was read, to read this one alike.
+        order: Spark columns that order a case's events with the same timestamp. Default: the frame's order.
+        given: The keywords of `casecast.read_log`.
     """
     if isinstance(source, SparkLog):
         return source
@@ -82,7 +86,7 @@ class SparkLog:
         self.rows, self.order = frame.toDF(*places), places[len(names) :]
         self.session_zone = zone_named(frame.sparkSession.conf.get("spark.sql.session.timeZone"))
         self.specimen = self._specimen(like, given)
-        """Some of the log's events, of no whole cases. It has the log's columns, types and reading."""
+        """Some of the log's events, of no whole cases. It has the log's columns, types and read options."""
         self.read_options = read_options = self.specimen.read_options
         self._roles = [
             read_options.case,
@@ -122,7 +126,7 @@ class SparkLog:
                 log = local.read_log(pl.concat([sample, fetched(kinds)]), like=like, **given)
         if log.read_options.untimed or log.read_options.milestones:
             raise CasecastError("On Spark, a log needs a row for each event, with a timestamp. Reshape it first.")
-        # A reading keeps the model's time format even where that did not fit, and the executors would obey it.
+        # The read options keep the model's time format even where that did not fit, and the executors would obey it.
         fits = tasks.events_of(sample, log.read_options, [], []).to_series(2).count() > len(sample) / 2
         return log if fits else replace(log, read_options=replace(log.read_options, time_format=None))
 
@@ -163,7 +167,7 @@ class SparkLog:
                 f"Column {self.read_options.activity!r} has more than {local.MAX_ACTIVITIES:,} different values, "
                 "the limit for activities. It probably holds ids or free text: name the right column with --activity."
             )
-        # Strays are judged by each day's share of the events, which a scaled copy of the days has too.
+        # Stray dates are found from each day's share of the events, which a scaled copy of the days has too.
         copies = np.ceil(days["count"].to_numpy() * min(MAX_EVENTS / days["count"].sum(), 1)).astype(np.int64)
         stray = strays(pl.Series(np.repeat(days["first"].to_numpy(), copies)))[np.cumsum(copies) - 1]
         self.stray_days, self._days = days["day"].filter(stray).to_list(), days.filter(~stray)

@@ -48,7 +48,7 @@ def _similarities(rows: pl.DataFrame) -> pl.Series:
 
 
 def marked(rows: pl.DataFrame, *, end_is_class: bool) -> pl.DataFrame:
-    """Adds to rows with truth the classes that are compared (`said`, `happened`; null is the end) and each row's marks.
+    """Adds to rows with truth the classes that are compared (`said`, `happened`; null is the end) and their scores.
 
     With `end_is_class`, ending competes with the activities; without, only cases that went on are marked.
     """

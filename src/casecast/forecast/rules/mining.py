@@ -82,7 +82,14 @@ def mine_rules(
     ends_with: Sequence[str] = (),
     all_closed: bool = False,
 ) -> str:
-    """The text of a rules file: what holds in at least this share of the finished cases that put it to the test.
+    """Mines Declare constraints from the finished cases, and returns them as the text of a rules file.
+
+    Args:
+        log: Anything that `read_log` reads.
+        confidence: The least share of the cases that activate a constraint that must satisfy it.
+        as_of: Later events are not seen. Default: the end of the log.
+        ends_with: The activities that finish a case. Default: learnt.
+        all_closed: Every case in the log is finished.
 
     >>> from casecast import generate_log
     >>> '{ first = "Send back", then = "Resubmit claim" }' in mine_rules(generate_log(300))

@@ -20,6 +20,12 @@ def compared(
     """Each `measure` of nearness to the finished real cases: of the `simulated` log, and of their two `real_halves`.
 
     The halves show what chance alone costs.
+
+    Args:
+        simulated: What `simulate` gave.
+        real: Anything that `read_log` reads.
+        ends_with: The activities that finish a case. Default: learnt.
+        all_closed: Every case in the real log is finished.
     """
     log, finished = finished_cases(read_log(real), None, ends_with, all_closed)
     if finished.sum() < 2:

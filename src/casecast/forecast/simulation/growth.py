@@ -25,6 +25,11 @@ Arrivals = Callable[[int], tuple[np.ndarray, np.ndarray]]
 def simulate(forecaster: Predictor, cases: int = 1_000, *, seed: int = 0) -> EventLog:
     """A log of whole cases that arrive, at the rate that was learnt, from the Monday after training ended.
 
+    Args:
+        forecaster: A fitted one, with any model.
+        cases: How many to draw.
+        seed: The same forecaster and seed give the same log.
+
     >>> import casecast
     >>> log = simulate(casecast.Forecaster("markov").fit(casecast.generate_log(200)), 50)
     >>> log.n_cases, log.events.row(0)[:2]

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from casecast.insight.drift.bound import CAUTION, SMALLEST_MOVE, evidence, move
+from casecast.insight.drift.bound import DISPERSION_FACTOR, MIN_DIFFERENCE, log_likelihood_ratio, share_difference
 
-THRESHOLD = 17.0  # the evidence that raises an alarm
+THRESHOLD = 17.0  # the log-likelihood ratio that raises an alarm
 BUCKET = 16  # values in the smallest bucket
-ALIKE = 4  # buckets of one size
-LONGEST = 16_384  # values in the largest bucket: the window forgets what lies behind ALIKE of those
+BUCKETS_PER_SIZE = 4  # buckets of one size
+MAX_BUCKET = 16_384  # values in the largest bucket: the window holds BUCKETS_PER_SIZE of those at most
 CATEGORIES = 64  # in one window; later ones are not tested
+DISPERSION_MEMORY = 30  # pairs of buckets in the moving mean of the overdispersion
 
 
 @dataclass(frozen=True)
@@ -26,27 +27,27 @@ class Cut:
     mark: Any
     """What came with the first value of the newer part."""
     category: Hashable
-    """The one whose share differs most surely."""
+    """The one whose share differs most significantly."""
     before: float
     after: float
     strength: float
 
 
-class Adwin:
+class ADWIN:
     """Keeps the recent values in buckets that grow with age, and drops the old ones once they differ from the new.
 
-    Resources and cycle times swing with queues and shifts, so more is asked of their alarms.
+    Resources and cycle times are autocorrelated through queues and shifts, so their threshold is higher.
     Cycle times are numbers, and the test compares the shares at or below each of them.
 
-    >>> window = Adwin()
+    >>> window = ADWIN()
     >>> [cut.mark for at, value in enumerate("ab" * 80 + "ac" * 80) if (cut := window.add(value, at))]
     [160]
     """
 
     def __init__(self, aspect: str = "dependencies") -> None:
-        self.smallest = SMALLEST_MOVE[aspect]
-        self.queued, self.ordered = aspect in ("resources", "cycle_time"), aspect == "cycle_time"
-        self._unrest: dict[int, tuple[float, int]] = {}  # for each size of bucket: a mean, and of how many
+        self.smallest = MIN_DIFFERENCE[aspect]
+        self.autocorrelated, self.ordered = aspect in ("resources", "cycle_time"), aspect == "cycle_time"
+        self._dispersion: dict[int, tuple[float, int]] = {}  # for each size of bucket: a mean, and of how many
         self._columns: dict[Any, int] = {}
         self._counts = np.zeros((0, CATEGORIES + 1))  # a row for each bucket, oldest first
         self._sizes: list[int] = []
@@ -54,6 +55,7 @@ class Adwin:
         self._filling: list[Hashable] = []
 
     def add(self, value: Hashable, mark: Any) -> Cut | None:
+        """Takes a value. If the window now holds a change, returns the cut, with the `mark` given at that place."""
         if not self._filling:
             self._marks.append(mark)
         self._filling.append(value)
@@ -71,27 +73,27 @@ class Adwin:
         self._filling = []
         self._counts = np.concatenate([self._counts, row])
         self._sizes.append(size := BUCKET)
-        while self._sizes.count(size) > ALIKE:
+        while self._sizes.count(size) > BUCKETS_PER_SIZE:
             oldest = self._sizes.index(size)
-            if size == LONGEST:
+            if size == MAX_BUCKET:
                 self._drop(1)
                 return
-            self._note_unrest(oldest)
+            self._update_dispersion(oldest)
             self._counts[oldest] += self._counts[oldest + 1]
             self._counts = np.delete(self._counts, oldest + 1, axis=0)
             self._sizes[oldest] = size = 2 * size
             del self._sizes[oldest + 1], self._marks[oldest + 1]
 
-    def _note_unrest(self, bucket: int) -> None:
-        """How many times more than chance two neighbouring buckets differ, in the categories that they hold."""
+    def _update_dispersion(self, bucket: int) -> None:
+        """Updates the overdispersion of this bucket size: neighbours' test statistic, over its expected value."""
         size = self._sizes[bucket]
         older, newer = self._tested(self._counts[bucket : bucket + 2])[1]
         weights = (older + newer) * (2 * size - older - newer)
         if weights.any():
-            ratios = 2 * evidence(older, np.array(size), newer, np.array(size))
-            mean, count = self._unrest.get(size, (1.0, 1))
-            count = min(count + 1, 30)
-            self._unrest[size] = mean + (float(np.average(ratios, weights=weights)) - mean) / count, count
+            ratios = 2 * log_likelihood_ratio(older, np.array(size), newer, np.array(size))
+            mean, count = self._dispersion.get(size, (1.0, 1))
+            count = min(count + 1, DISPERSION_MEMORY)
+            self._dispersion[size] = mean + (float(np.average(ratios, weights=weights)) - mean) / count, count
 
     def _tested(self, counts: np.ndarray) -> tuple[list[Any], np.ndarray]:
         values = sorted(self._columns) if self.ordered else list(self._columns)
@@ -99,9 +101,9 @@ class Adwin:
         return values, counts.cumsum(axis=1) if self.ordered else counts
 
     def _discount(self, size: int) -> float:
-        """By the unrest of buckets up to this size, which a change has to stand out from."""
-        unrest = max([1.0, *(mean for of, (mean, _) in self._unrest.items() if of <= size)])
-        return max(unrest * CAUTION[self.queued], 1.0)
+        """What the test statistic is divided by: the largest overdispersion among buckets up to this size."""
+        dispersion = max([1.0, *(mean for of, (mean, _) in self._dispersion.items() if of <= size)])
+        return max(dispersion * DISPERSION_FACTOR[self.autocorrelated], 1.0)
 
     def _drop(self, buckets: int) -> None:
         self._counts = self._counts[buckets:]
@@ -114,7 +116,7 @@ class Adwin:
         sums = np.cumsum(counts, axis=0)
         sizes = np.cumsum(self._sizes)[:, None]
         samples = sums[:-1], sizes[:-1], sums[-1] - sums[:-1], sizes[-1] - sizes[:-1]
-        scores = evidence(*samples) * (np.abs(move(*samples)) >= self.smallest)
+        scores = log_likelihood_ratio(*samples) * (np.abs(share_difference(*samples)) >= self.smallest)
         if scores.max() < THRESHOLD:
             return None
         scores /= [[self._discount(size)] for size in np.minimum(samples[1], samples[3]).flat]

@@ -6,21 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from casecast.insight.drift.bound import SMALLEST_MOVE, evidence, medians_moved, move
+from casecast.insight.drift.bound import MIN_DIFFERENCE, log_likelihood_ratio, medians_moved, share_difference
 from casecast.insight.drift.changes import ASPECTS, Change, Drift, Finding, resource_column
 from casecast.insight.drift.clock import working_clock
-from casecast.insight.drift.segments import SHORTEST, Segmenter
+from casecast.insight.drift.segments import MIN_SEGMENT, Segmenter
 from casecast.insight.drift.signals import Signal, Signals
 from casecast.io.read import read_log
 
-PERIODS = 40
-KEPT = 5  # findings of each aspect
-CLOSEST = 60  # cases between two changes
-LOOKS = 1, 1 / 3, 1 / 9  # the ages at which cases are cut, as shares of the longest
+PERIODS = 40  # in a finding's trend
+MAX_FINDINGS = 5  # findings of each aspect
+MIN_SEPARATION = 60  # cases between two changes
+AGE_SHARES = 1, 1 / 3, 1 / 9  # the ages at which cases are cut, as shares of the longest
+END_QUANTILE = 0.999  # of the events' times: the log's end, whatever stray dates follow
+LONGEST_QUANTILE = 0.998  # of the durations: the longest age
 
 
 def detect_drift(log: Any, *, resource: str | None = None) -> Drift:
-    """When the process changed, and what changed. `resource` names the column that says who did each event.
+    """Finds when the process changed, and what changed.
+
+    Shares of cases are tested by a likelihood ratio, and the log is divided by binary segmentation.
+
+    Args:
+        log: Anything that `read_log` reads.
+        resource: The column that says who did each event. Default: found by its name.
 
     >>> from casecast import generate_log
     >>> print(detect_drift(generate_log(500)))
@@ -30,40 +38,40 @@ def detect_drift(log: Any, *, resource: str | None = None) -> Drift:
     resource = resource_column(log.attributes, resource)
     absent = {"resources": resource is None, "cycle_time": log.read_options.untimed}
     watched = [aspect for aspect in ASPECTS if not absent.get(aspect)]
-    if log.n_cases < 2 * SHORTEST:
+    if log.n_cases < 2 * MIN_SEGMENT:
         return Drift([], log.n_cases, watched, [])
     log = log.with_attributes([resource] if resource else [])
-    periods = np.unique(np.linspace(0, log.n_cases, min(PERIODS, log.n_cases // SHORTEST) + 1).astype(int))
+    periods = np.unique(np.linspace(0, log.n_cases, min(PERIODS, log.n_cases // MIN_SEGMENT) + 1).astype(int))
 
     clock = working_clock(log.days)
-    starts, end = clock[log.first], np.quantile(clock, 0.999, method="higher")  # a stray date is not the log's end
+    starts, end = clock[log.first], np.quantile(clock, END_QUANTILE, method="higher")
     durations = (clock[log.last] - starts)[: log.n_cases // 2]
-    horizon = min(np.quantile(durations, 0.998), (end - starts[0]) / 3)
+    horizon = min(np.quantile(durations, LONGEST_QUANTILE), (end - starts[0]) / 3)
     # A change in the middle of running cases shows over all the cases that were running.
     running = np.searchsorted(starts, starts + np.median(durations)) - np.arange(log.n_cases)
-    apart = int(min(max(CLOSEST, 1.5 * np.median(running)), max(CLOSEST, log.n_cases / 10)))
+    separation = int(min(max(MIN_SEPARATION, 1.5 * np.median(running)), max(MIN_SEPARATION, log.n_cases / 10)))
 
     changes: list[Change] = []
     examined = 0
     # Every case is cut at the same age, and younger ones are left out, so open cases look like all the others.
-    # Looks at shorter ages take in the latest cases too.
-    for age in horizon * np.array(LOOKS):
+    # The passes at shorter ages cover the latest cases too.
+    for age in horizon * np.array(AGE_SHARES):
         old_enough = int(np.searchsorted(starts, end - age, side="right"))
-        if old_enough < max(examined + SHORTEST, 2 * SHORTEST):
+        if old_enough < max(examined + MIN_SEGMENT, 2 * MIN_SEGMENT):
             continue
         seen = (log.case_of < old_enough) & (clock - starts[log.case_of] <= age + 1e-9)
         signals = Signals(log.with_events(log.events.filter(seen)), clock[seen], resource)
-        earliest = max(examined - 2 * apart, changes[-1].position + apart if changes else 0)
-        changes += [change for change in _changes(signals, apart, periods) if change.position >= earliest]
+        earliest = max(examined - 2 * separation, changes[-1].position + separation if changes else 0)
+        changes += [change for change in _changes(signals, separation, periods) if change.position >= earliest]
         examined = old_enough
     return Drift(changes, log.n_cases, watched, log.events["timestamp"][log.first[periods[:-1]]].to_list())
 
 
-def _changes(signals: Signals, apart: int, periods: np.ndarray) -> list[Change]:
+def _changes(signals: Signals, separation: int, periods: np.ndarray) -> list[Change]:
     if not (watched := signals.all()):
         return []
     segmenter = Segmenter(watched, signals.width)
-    edges = [0, *segmenter.cuts(apart // signals.width), signals.bins]
+    edges = [0, *segmenter.cuts(separation // signals.width), signals.bins]
     changes = []
     for start, cut, stop in zip(edges, edges[1:], edges[2:], strict=False):
         scores, moves = segmenter.moves(start, cut, stop)
@@ -76,11 +84,16 @@ def _changes(signals: Signals, apart: int, periods: np.ndarray) -> list[Change]:
             continue
         fit = signals.fit("fits", start, cut)
         samples = [counts[a:b].sum() for a, b in ((start, cut), (cut, stop)) for counts in (fit.hits, fit.trials)]
-        if evidence(*samples) >= segmenter.threshold and move(*samples) <= -SMALLEST_MOVE["fit"]:
-            lost = Finding(fit.measure, samples[0] / samples[1], samples[2] / samples[3], float(evidence(*samples)))
+        if (
+            log_likelihood_ratio(*samples) >= segmenter.threshold
+            and share_difference(*samples) <= -MIN_DIFFERENCE["fit"]
+        ):
+            lost = Finding(
+                fit.measure, samples[0] / samples[1], samples[2] / samples[3], float(log_likelihood_ratio(*samples))
+            )
             found = [(lost, fit), *(pair for pair in found if pair[0].aspect != "fit")]
         found.sort(key=lambda pair: -pair[0].strength)
-        kept = [pair for aspect in ASPECTS for pair in [p for p in found if p[0].aspect == aspect][:KEPT]]
+        kept = [pair for aspect in ASPECTS for pair in [p for p in found if p[0].aspect == aspect][:MAX_FINDINGS]]
         findings = [
             replace(finding, trend=[signal.level(a, b) for a, b in pairwise(periods // signals.width)])
             for finding, signal in sorted(kept, key=lambda pair: -pair[0].strength)

@@ -1,35 +1,39 @@
-"""The one test behind every alarm: whether two samples of a share differ by more than chance allows."""
+"""The two-sample test behind every alarm: a likelihood ratio of binomial shares, with a minimum effect size."""
 
 import numpy as np
 
-# The multiple of a share's own unrest by which evidence is discounted: for one that cases draw independently,
-# and for one that swings with their queues and shifts.
-CAUTION = 0.6, 2.0
+# The test statistic is divided by a share's estimated overdispersion times this factor: the first where cases are
+# independent, the second where they are autocorrelated through queues and shifts.
+DISPERSION_FACTOR = 0.6, 2.0
 # How far a share must move to count. For cycle times it is the share of waits above the median.
-SMALLEST_MOVE = {"fit": 0.07, "dependencies": 0.07, "resources": 0.15, "cycle_time": 0.15}
-SMALLEST_RATIO = 1.25  # of two medians
+MIN_DIFFERENCE = {"fit": 0.07, "dependencies": 0.07, "resources": 0.15, "cycle_time": 0.15}
+MIN_MEDIAN_RATIO = 1.25  # of two medians
 
 
-def evidence(hits: np.ndarray, trials: np.ndarray, later_hits: np.ndarray, later_trials: np.ndarray) -> np.ndarray:
+def log_likelihood_ratio(
+    hits: np.ndarray, trials: np.ndarray, later_hits: np.ndarray, later_trials: np.ndarray
+) -> np.ndarray:
     """The log-likelihood ratio of two shares against one.
 
     By Hoeffding's bound in its relative-entropy form, chance alone takes it past `t` about once in `exp(t)` times.
     Unlike the squared form, this one is sharp for shares near 0 or 1.
 
-    >>> evidence(*np.array([[50, 0], [100, 100], [50, 20], [100, 100]])).round(1).tolist()
+    >>> log_likelihood_ratio(*np.array([[50, 0], [100, 100], [50, 20], [100, 100]])).round(1).tolist()
     [0.0, 15.0]
     """
     pooled = _log_likelihood(hits + later_hits, trials + later_trials)
     return np.maximum(_log_likelihood(hits, trials) + _log_likelihood(later_hits, later_trials) - pooled, 0)
 
 
-def move(hits: np.ndarray, trials: np.ndarray, later_hits: np.ndarray, later_trials: np.ndarray) -> np.ndarray:
+def share_difference(
+    hits: np.ndarray, trials: np.ndarray, later_hits: np.ndarray, later_trials: np.ndarray
+) -> np.ndarray:
     return later_hits / np.maximum(later_trials, 1) - hits / np.maximum(trials, 1)
 
 
 def medians_moved(before: float, after: float, direction: float) -> bool:
     """Whether a median went the way that its test says, and far enough to matter."""
-    return after > before * SMALLEST_RATIO if direction > 0 else before > after * SMALLEST_RATIO
+    return after > before * MIN_MEDIAN_RATIO if direction > 0 else before > after * MIN_MEDIAN_RATIO
 
 
 def _log_likelihood(hits: np.ndarray, trials: np.ndarray) -> np.ndarray:

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+USUAL_GAP = 0.95  # a quantile of the gaps between events; up to twice that counts as working time
+
 
 def longest_gap(gaps: np.ndarray) -> float:
     """The longest silence between two events of the process that still counts as working time."""
     gaps = gaps[gaps > 0]
-    return 2 * float(np.quantile(gaps, 0.95)) if len(gaps) else np.inf
+    return 2 * float(np.quantile(gaps, USUAL_GAP)) if len(gaps) else np.inf
 
 
 def working_clock(days: np.ndarray) -> np.ndarray:

@@ -4,62 +4,68 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from casecast.insight.drift.bound import CAUTION, SMALLEST_MOVE, evidence, move
+from casecast.insight.drift.bound import DISPERSION_FACTOR, MIN_DIFFERENCE, log_likelihood_ratio, share_difference
 from casecast.insight.drift.signals import Signal
 
 FALSE_ALARMS = 0.005  # the chance of any alarm in a log that does not change
-SHORTEST = 24  # cases on either side of a change
-BLOCKS = 20  # the fewest from which a signal's own unrest can be told
-TRIMMED_MEAN = 0.31  # of `evidence` under chance, without its top tenth
+MIN_SEGMENT = 24  # cases on either side of a change
+BLOCKS = 20  # the fewest from which a signal's overdispersion is estimated
+TRIMMED_MEAN = 0.31  # of the log-likelihood ratio where nothing changes, without its top tenth
 
 
 class Segmenter:
+    """Binary segmentation of signals whose bins hold `width` cases. The threshold is Bonferroni-corrected."""
+
     def __init__(self, signals: Sequence[Signal], width: int) -> None:
         self.signals = signals
         self.bins = len(signals[0].hits)
-        self.shortest = -(-SHORTEST // width)
+        self.shortest = -(-MIN_SEGMENT // width)
         self.threshold = np.log(len(signals) * self.bins / self.shortest / FALSE_ALARMS)
         self._hits, self._trials = (
             np.pad(np.cumsum(counts, axis=1, dtype=float), ((0, 0), (1, 0)))
             for counts in ([signal.hits for signal in signals], [signal.trials for signal in signals])
         )
-        self._smallest = np.array([[SMALLEST_MOVE[signal.measure.aspect]] for signal in signals])
+        self._smallest = np.array([[MIN_DIFFERENCE[signal.measure.aspect]] for signal in signals])
         self._scales = self.shortest * 2 ** np.arange(int(np.log2(max(self.bins / self.shortest, 1))) + 1)
-        self._unrest = self._measure_unrest()
+        self._dispersion = self._estimate_dispersion()
 
     def _samples(self, start: np.ndarray, cut: np.ndarray, stop: np.ndarray) -> list[np.ndarray]:
         start, cut, stop = np.broadcast_arrays(*np.atleast_1d(start, cut, stop))
         return [sums[:, b] - sums[:, a] for a, b in ((start, cut), (cut, stop)) for sums in (self._hits, self._trials)]
 
-    def _measure_unrest(self) -> np.ndarray:
-        """For each scale and signal, how many times more than chance it differs between neighbouring blocks."""
-        caution = np.array([CAUTION[signal.queued] for signal in self.signals])
+    def _estimate_dispersion(self) -> np.ndarray:
+        """For each scale and signal: the trimmed mean statistic of neighbouring blocks, over its expected value."""
+        factor = np.array([DISPERSION_FACTOR[signal.autocorrelated] for signal in self.signals])
         staff = np.array([signal.measure.aspect == "resources" for signal in self.signals])
-        unrest, latest = [], np.ones(len(self.signals))
+        dispersion, latest = [], np.ones(len(self.signals))
         for scale in self._scales.tolist():
             if self.bins >= BLOCKS * scale:
                 cuts = np.arange(scale, self.bins - scale + 1, max(scale // 2, 1))
-                ratios = np.sort(evidence(*self._samples(cuts - scale, cuts, cuts + scale)), axis=1)
+                ratios = np.sort(log_likelihood_ratio(*self._samples(cuts - scale, cuts, cuts + scale)), axis=1)
                 latest = ratios[:, : int(0.9 * len(cuts))].mean(axis=1) / TRIMMED_MEAN
                 if staff.any():
-                    # Someone who is mostly absent looks steady. The others show how much people come and go.
+                    # A resource that is mostly absent has too low an estimate, so all get at least a high quantile.
                     latest[staff] = np.maximum(latest[staff], np.quantile(latest[staff], 0.9))
-            unrest.append(np.maximum(latest * caution, np.maximum(caution, 1)))
-        return np.array(unrest)
+            dispersion.append(np.maximum(latest * factor, np.maximum(factor, 1)))
+        return np.array(dispersion)
 
     def scores(self, start: np.ndarray, cut: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        """Each signal's evidence of a change at each cut, discounted by its unrest; 0 where it barely moves."""
+        """Each signal's log-likelihood ratio at each cut, over its overdispersion; 0 if the difference is too small."""
         samples = self._samples(start, cut, stop)
         side = np.atleast_1d(np.minimum(cut - start, stop - cut))
         scale = np.maximum(np.searchsorted(self._scales, side, side="right") - 1, 0)
-        return evidence(*samples) / self._unrest[scale].T * (np.abs(move(*samples)) >= self._smallest)
+        return (
+            log_likelihood_ratio(*samples)
+            / self._dispersion[scale].T
+            * (np.abs(share_difference(*samples)) >= self._smallest)
+        )
 
     def moves(self, start: int, cut: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """Each signal's score at one cut, and how far its share moves."""
         window = [np.array([edge]) for edge in (start, cut, stop)]
-        return self.scores(*window)[:, 0], move(*self._samples(*window))[:, 0]
+        return self.scores(*window)[:, 0], share_difference(*self._samples(*window))[:, 0]
 
-    def cuts(self, apart: int) -> list[int]:
+    def cuts(self, separation: int) -> list[int]:
         """The first bin after each change. Changes fewer than `apart` bins from each other are one."""
         cuts, open_runs = [], [(0, self.bins)]
         while open_runs:
@@ -72,10 +78,10 @@ class Segmenter:
             inner = np.array(edges)
             strength = self.scores(inner[:-2], inner[1:-1], inner[2:]).max(axis=0)
             gaps = np.diff(inner[1:-1])
-            if len(gaps) and gaps.min() < apart:
+            if len(gaps) and gaps.min() < separation:
                 first = int(gaps.argmin()) + 1
                 start, stop = edges[first - 1], edges[first + 2]
-                edges[first : first + 2] = [self._place(start, edges[first], edges[first + 1], stop)]
+                edges[first : first + 2] = [self._refine(start, edges[first], edges[first + 1], stop)]
             elif strength.min() < self.threshold:
                 del edges[int(strength.argmin()) + 1]
             else:
@@ -95,9 +101,9 @@ class Segmenter:
             if scores[at := scores.argmax()] >= best:
                 near = max(cuts[at] - scale // 4, first), min(cuts[at] + scale // 4, last)
                 best, window = scores[at], (starts[at], *near, stops[at])
-        return self._place(*window) if window else None
+        return self._refine(*window) if window else None
 
-    def _place(self, start: int, low: int, high: int, stop: int) -> int:
+    def _refine(self, start: int, low: int, high: int, stop: int) -> int:
         """The cut from `low` to `high` that the signals that change agree on."""
         cuts = np.arange(low, high + 1)
         scores = self.scores(np.array([start]), cuts, np.array([stop]))

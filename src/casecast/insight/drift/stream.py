@@ -10,30 +10,34 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from casecast.insight.drift.adwin import Adwin, Cut
+from casecast.insight.drift.adwin import ADWIN, Cut
 from casecast.insight.drift.bound import medians_moved
 from casecast.insight.drift.changes import Change, Finding, Measure, resource_column
 from casecast.insight.drift.clock import longest_gap
 from casecast.insight.drift.signals import ACTIVITIES, RARE
 from casecast.log.eventlog import DAY, EventLog, microseconds
 
-RECENT = 1_000  # events from which the pace of the process is told
-WAITS = 4_000  # kept for each activity, to tell their medians
+RECENT = 1_000  # events from which the gaps between events and the case duration are estimated
+WAITS = 4_000  # kept for each activity, for their medians
 CASES = 500_000  # remembered; the one that has been quiet longest is forgotten first
 STEPS_PER_DOUBLING = 2  # of the scale on which waits are compared
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-class _Mark(NamedTuple):
+class _Position(NamedTuple):
     time: int  # microseconds
     clock: float  # working time
     position: int
 
 
 class DriftWatch:
-    """Watches the four aspects on events as they come. It needs no case to end.
+    """Detects drift in fit, dependencies, resources and cycle time, event by event. It needs no case to end.
 
-    An event that is older than its case's latest is passed over.
+    Each measure has an adaptive window (ADWIN; Bifet and Gavaldà, 2007). An event that is older than its case's
+    latest is passed over.
+
+    Args:
+        zone: The time zone of the times that it reports.
 
     >>> from casecast import generate_log
     >>> watch = DriftWatch()
@@ -48,17 +52,17 @@ class DriftWatch:
         self.changes: list[Change] = []
         """One for each change so far. Later alarms about the same change add to its findings."""
         self._cases: dict[str, tuple[str, int, float, float]] = {}  # activity, time, working time, working start
-        self._windows: dict[tuple[str, str], Adwin] = {}
+        self._windows: dict[tuple[str, str], ADWIN] = {}
         self._waits: dict[str, deque[tuple[int, float]]] = defaultdict(lambda: deque(maxlen=WAITS))
         self._steps: Counter[tuple[str, str]] = Counter()
         self._leaving: Counter[str] = Counter()
-        self._events = self._started = self._since_start = self._longest_lull = 0
+        self._events = self._started = self._since_start = self._most_between_starts = 0
         self._now: int | None = None
         self._clock, self._longest_gap = 0.0, math.inf
         self._gaps: deque[int] = deque(maxlen=RECENT)
         self._ages: deque[float] = deque(maxlen=RECENT)
-        self._warm = False
-        self._settled = -math.inf  # by then, the latest change has worked its way through the running cases
+        self._warmed_up = False
+        self._same_change_until = -math.inf  # alarms that begin before this belong to the latest change
 
     def see(self, case: str, activity: str, timestamp: datetime, resource: str | None = None) -> Change | None:
         """Takes one event. Returns the change if this event raises a new alarm."""
@@ -88,7 +92,7 @@ class DriftWatch:
         self._cases[case] = activity, time, clock, previous[3] if previous else clock
         if previous is None:
             self._started += 1
-            self._longest_lull, self._since_start = max(self._longest_lull, self._since_start), 0
+            self._most_between_starts, self._since_start = max(self._most_between_starts, self._since_start), 0
             if len(self._cases) > CASES:
                 self._cases = dict(list(self._cases.items())[CASES // 10 :])
         else:
@@ -98,10 +102,10 @@ class DriftWatch:
             self._steps[step] += 1
             self._leaving[previous[0]] += 1
         # Until the slow cases have had time to show, and once no new cases come, the events are not a fair sample.
-        draining = self._since_start > max(2 * self._longest_lull, 10 * self._events / self._started)
-        if not self._warm or draining:
+        draining = self._since_start > max(2 * self._most_between_starts, 10 * self._events / self._started)
+        if not self._warmed_up or draining:
             return
-        mark = _Mark(time, clock, self._started)
+        mark = _Position(time, clock, self._started)
         if resource is not None:
             self._watch("does", activity, resource, mark)
         if previous is None:
@@ -118,7 +122,7 @@ class DriftWatch:
         self._events += 1
         if self._events % 100 == 0:
             self._longest_gap = longest_gap(np.array(self._gaps))
-            self._warm = self._warm or self._clock > 2 * self._case_length()
+            self._warmed_up = self._warmed_up or self._clock > 2 * self._case_length()
         gap = 0 if self._now is None else time - self._now
         if gap < 0:
             return self._clock + gap
@@ -132,11 +136,11 @@ class DriftWatch:
         """The working time within which nearly all of a case's events come."""
         return float(np.quantile(self._ages, 0.95)) if self._ages else math.inf
 
-    def _watch(self, kind: str, activity: str, value: Hashable, mark: _Mark) -> None:
+    def _watch(self, kind: str, activity: str, value: Hashable, mark: _Position) -> None:
         if (window := self._windows.get((kind, activity))) is None:
             if len(self._windows) > 3 * ACTIVITIES:
                 return
-            window = self._windows[kind, activity] = Adwin(Measure(kind).aspect)
+            window = self._windows[kind, activity] = ADWIN(Measure(kind).aspect)
         if (cut := window.add(value, mark)) and (finding := self._finding(kind, activity, cut)):
             self._alarm(finding, cut.mark, mark)
 
@@ -156,15 +160,15 @@ class DriftWatch:
         about = (str(cut.category),) if kind == "starts" else (activity, str(cut.category))
         return Finding(Measure(kind, about), cut.before, cut.after, cut.strength)
 
-    def _alarm(self, finding: Finding, began: _Mark, now: _Mark) -> None:
-        """One change reaches different activities at different times, and its rarer effects take long to show."""
-        if began.clock > self._settled:
-            self.changes.append(Change(self._moment(began), began.position, [], self._moment(now)))
-            self._settled = now.clock + 2 * self._case_length()
+    def _alarm(self, finding: Finding, began: _Position, now: _Position) -> None:
+        """Starts a new change, or adds the finding to the latest: one change reaches activities at different times."""
+        if began.clock > self._same_change_until:
+            self.changes.append(Change(self._datetime(began), began.position, [], self._datetime(now)))
+            self._same_change_until = now.clock + 2 * self._case_length()
         findings = self.changes[-1].findings
         if all(known.measure != finding.measure for known in findings):
             findings.append(finding)
             findings.sort(key=lambda found: -found.strength)
 
-    def _moment(self, mark: _Mark) -> datetime:
+    def _datetime(self, mark: _Position) -> datetime:
         return (EPOCH + timedelta(microseconds=mark.time)).astimezone(self.zone)

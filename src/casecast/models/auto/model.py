@@ -35,10 +35,10 @@ COSTS = {
     "estimator": 12,
 }
 """The rough time that each model takes to fit, in units of the default model's."""
-ALLOWANCE = 12.5  # units for the search, where no budget is given
+DEFAULT_BUDGET = 12.5  # units for the search, where no budget is given
 MAX_TRIALS = 200
 VOTES = 5  # shared among the members of a blend
-CLEARLY = 0.002  # of the loss
+MIN_GAIN = 0.002  # the share of the loss that a vote for another model must save
 ENCODINGS = ["last-n+time+data-flow", "frequency+last-n+time+data-flow", "concurrency+last-n+time"]
 
 
@@ -69,13 +69,16 @@ def _votes(count: int, loss: Callable[[np.ndarray], float]) -> np.ndarray:
     votes = 2 * np.eye(count)[0]
     for total in range(3, VOTES + 1):
         losses = np.array([loss((votes + extra) / total) for extra in np.eye(count)])
-        votes[losses.argmin() if losses.min() < (1 - CLEARLY) * losses[0] else 0] += 1
+        votes[losses.argmin() if losses.min() < (1 - MIN_GAIN) * losses[0] else 0] += 1
     return votes / VOTES
 
 
 @dataclass
 class Auto(Model):
-    """Tries models, encodings and settings on the latest cases, and blends the ones that help. See `leaderboard`."""
+    """Tries models, encodings and settings on the latest cases, and blends the ones that help. See `leaderboard`.
+
+    The search is Optuna's TPE, and the blend is greedy ensemble selection.
+    """
 
     name = "auto"
     budget: float | None = None
@@ -133,7 +136,7 @@ class Auto(Model):
         yield ("boosted", {}), default
         unit, spent = time.monotonic() - began, 1.0
         # Half of a budget is kept for fitting the chosen models on all the cases.
-        allowance = ALLOWANCE if self.budget is None else self.budget / 2 / unit
+        allowance = DEFAULT_BUDGET if self.budget is None else self.budget / 2 / unit
         names = [
             name for name, cost in COSTS.items() if cost < allowance / 3 and (name != "neural" or find_spec("torch"))
         ]

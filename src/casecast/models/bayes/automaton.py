@@ -10,7 +10,7 @@ from casecast.models.bayes.structure import EVENT
 from casecast.storage import Stored
 
 START, END = "start", "end"
-FAINT = 0.01  # expected uses, below which an edge is not kept at all
+MIN_USES = 0.01  # expected uses, below which an edge is not kept at all
 
 
 class Automaton(Stored):
@@ -65,7 +65,7 @@ class Automaton(Stored):
         )
         lattice = network.lattice(prefixes, [done, earlier if self.recalls else earlier == boundary, ending])
         moves = lattice.expect().moves
-        key, source, target = np.nonzero(moves > FAINT / self.hidden)
+        key, source, target = np.nonzero(moves > MIN_USES / self.hidden)
         uses, prefix = moves[key, source, target], lattice.matrices.examples[key]
         done, earlier, ending = done[prefix], earlier[prefix], ending[prefix]
         source = np.where(earlier == boundary, 0, self.number(earlier, source))

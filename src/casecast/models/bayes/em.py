@@ -9,7 +9,7 @@ from casecast.models.bayes.structure import EVENT
 from casecast.models.bayes.table import Smoothing, normalised
 
 TOLERANCE = 5e-5  # gain in the objective for each event, below which EM stops
-LEAK = 0.5  # the weight, at the start, of all the states that lean toward other activities
+OTHER_STATES_WEIGHT = 0.5  # the weight, at the start, of all the states that are biased toward other activities
 
 
 class Em:
@@ -20,7 +20,7 @@ class Em:
         self.lattice = network.lattice(prefixes)
 
     def randomise(self, random: np.random.Generator) -> None:
-        """A random start. Where states alone must tell the activities apart, each leans toward one activity."""
+        """A random start. Where states alone must tell the activities apart, each is biased toward one activity."""
         structure, tables = self.network.structure, self.network.tables
         for table in tables.values():
             if table.node in structure.hidden or table.hidden:
@@ -30,7 +30,7 @@ class Em:
         [(name, states)] = structure.hidden.items()
         state, event = tables[name], tables[EVENT]
         if structure.recalls_activity:
-            if state.hidden:  # states that tend to last learn to carry a fact along
+            if state.hidden:  # sticky states learn long-range dependencies
                 state.chances[:] = normalised(state.chances + np.eye(states))
         elif state.observed == [(EVENT, 1)]:
             leanings = _leanings(self.prefixes, state.rows(self.prefixes), (len(state.chances), states), random)
@@ -104,4 +104,4 @@ def _leanings(
         [5 * np.sqrt(uses), np.outer(3 * np.sqrt(gains + uses / 100), 1 / np.arange(2, states + 1))]
     )
     owners = np.argsort(-claims * random.uniform(0.7, 1, (count, 1)), axis=None, kind="stable")[:states] // states
-    return np.where(owners == np.arange(count)[:, None], 1, LEAK / states)
+    return np.where(owners == np.arange(count)[:, None], 1, OTHER_STATES_WEIGHT / states)

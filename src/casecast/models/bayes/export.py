@@ -80,7 +80,12 @@ FORMATS: dict[str, Callable[[pl.DataFrame], bytes]] = {".svg": svg, ".dot": dot,
 
 
 def write_automaton(edges: pl.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Writes the edges, such as `model.automaton.pruned()`, in the format that the suffix names."""
+    """Writes an automaton in the format that the suffix names.
+
+    Args:
+        edges: Such as `model.automaton.pruned()`.
+        path: A .svg, .dot or .pnml file.
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in FORMATS:
         raise CasecastError(f"Cannot write an automaton to {path}. Use one of: {', '.join(FORMATS)}.")

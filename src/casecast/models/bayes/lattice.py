@@ -17,7 +17,7 @@ from casecast.log.trie import distinct
 from casecast.models.bayes.prefixes import Prefixes
 from casecast.models.bayes.table import MAX_CELLS, Intractable, Table
 
-CALL = 2500  # numbers that can be copied in the time of one call of matmul
+MATMUL_OVERHEAD = 2500  # numbers that can be copied in the time of one call of matmul
 
 
 class Runs:
@@ -29,7 +29,7 @@ class Runs:
         self.spans = list(zip(keys[cuts[:-1]].tolist(), cuts[:-1], cuts[1:], strict=True))
 
     def times(self, vectors: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-        if len(vectors) * (matrices[0].size + 100) < CALL * (len(self.spans) - 1):
+        if len(vectors) * (matrices[0].size + 100) < MATMUL_OVERHEAD * (len(self.spans) - 1):
             return np.matmul(vectors[:, None], matrices[self.keys])[:, 0]
         products = np.empty((len(vectors), matrices.shape[2]))
         for key, start, stop in self.spans:
@@ -141,7 +141,7 @@ class Lattice:
         upward: list[csr_array | np.ndarray] = []
         for above, span in pairwise(self.spans):
             parents, count = self.parents[span] - above.start, above.stop - above.start
-            small = count * len(parents) <= CALL
+            small = count * len(parents) <= MATMUL_OVERHEAD
             upward.append((np.arange(count)[:, None] == parents).astype(float) if small else _summing(parents, count))
         stopping = np.maximum(self.weights - np.bincount(self.parents[1:], self.weights[1:], len(self.weights)), 0)
         by_matrix = np.argsort(self.matrix[1:], kind="stable") + 1

@@ -32,7 +32,7 @@ class NetworkModel(FlowModel):
     states: int | None = None
     """The number of hidden states. Default: searched."""
     pseudo_count: float | None = None
-    """Imagined events in each row of each table. Default: searched."""
+    """The Dirichlet prior's pseudo-count in each row of each table. Default: searched."""
     restarts: int | None = None
     """Random starts of EM. Default: 2 to 10, by how cheap they are."""
     network: Network = fitted()

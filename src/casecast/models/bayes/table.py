@@ -25,7 +25,7 @@ class Intractable(CasecastError):
 
 @dataclass(frozen=True)
 class Smoothing:
-    """The Dirichlet priors, as imagined events in each row of a table."""
+    """The Dirichlet priors, as pseudo-counts in each row of a table."""
 
     pseudo_count: float = 1.0
     """They are spread as the row's events are over all hidden states."""
@@ -84,7 +84,7 @@ class Table(Stored):
         return self.trie.deepest([prefixes.column(parent) for parent in self.observed], len(prefixes) - 1)
 
     def centre(self, counts: np.ndarray, smoothing: Smoothing) -> np.ndarray:
-        """Sets every row from the leaves' counts, each drawn toward a more general one. Gives the leaves' prior."""
+        """Sets every row from the leaves' counts, each shrunk toward a more general one. Gives the leaves' prior."""
         parents, pooled = self.trie.parents, [counts]
         for depth in range(len(self.observed), 0, -1):
             firsts = np.flatnonzero(np.diff(parents[self.trie.level(depth)], prepend=-1))

@@ -1,4 +1,4 @@
-"""From a structure and a history to a network, and how well that forecasts later cases."""
+"""Fitting a network of a given structure by multi-start EM, and scoring it on later cases."""
 
 from dataclasses import dataclass
 
@@ -14,26 +14,29 @@ from casecast.models.bayes.table import Smoothing
 from casecast.progress import note
 from casecast.survival.history import History
 
-SURE = 1.5  # standard errors
-EFFORT, MOST_RESTARTS = 1_000_000, 10  # the cost of one iteration of all random starts together, and their number
-HEAT = 30  # iterations of EM that every start gets
+MIN_STANDARD_ERRORS = 1.5  # by which a gain must exceed 0
+RESTART_BUDGET, MAX_RESTARTS = 1_000_000, 10  # for all random starts: the `Em.cost` of one iteration, and their number
+SHORT_RUN = 30  # iterations of EM that every start gets
+LONG_DURATION = 0.95  # the quantile of durations that a case must have had time to reach
+TRUNCATED_LENGTH = 0.8  # recent cases are truncated if their mean length is no more than this share of the others'
+MIN_CHANCE = 1e-4  # keeps the log loss finite
 
 
-def mature(history: History) -> History:
-    """The history without its recent cases, if those are the short ones because only finished cases were exported."""
+def without_truncated_cases(history: History) -> History:
+    """The history without its recent cases, if an export of finished cases has kept only the short ones among them."""
     log = history.log
     starts = log.days[log.first]
     durations = (log.days[log.last] - starts)[: log.n_cases // 2 + 1]  # the earlier cases had time to run long
-    count = int((history.now - starts >= np.quantile(durations, 0.95)).sum())
+    count = int((history.now - starts >= np.quantile(durations, LONG_DURATION)).sum())
     if not log.n_cases / 2 <= count < log.n_cases or not history.finished_only:
         return history
-    if log.lengths[count:].mean() > 0.8 * log.lengths[:count].mean():
+    if log.lengths[count:].mean() > TRUNCATED_LENGTH * log.lengths[:count].mean():
         return history
     note(f"Left out the latest {log.n_cases - count:,} cases: of those that began then, only the short ones are here.")
     return history.cases(slice(count))
 
 
-def thinned(history: History, prefixes: int, events: int, seed: int) -> History:
+def bounded_sample(history: History, prefixes: int, events: int, seed: int) -> History:
     """A sample of whole cases with no more than about this many distinct prefixes and events."""
     history = history.sample(events, seed)
     return history.sample(len(history.log) * prefixes // (int(prefix_ids(history.log).max()) + 1), seed)
@@ -57,29 +60,32 @@ class Trainer:
         _, observed, prefixes = self._latest
         return Em(Network(structure, observed, prefixes), prefixes, smoothing)
 
-    def race(
+    def multi_start(
         self,
         structure: Structure,
         smoothing: Smoothing,
         restarts: int | None,
         iterations: int,
-        rival: Network | None = None,
+        initial: Network | None = None,
     ) -> Em:
-        """EM from `rival` and from random starts, by default as many as are cheap. The best after a heat runs on."""
+        """A short run of EM from `initial` and from each random start. The likeliest then runs `iterations` more.
 
-        def heat(start: Network | None) -> Em:
+        Without `restarts`, there are as many random starts as `RESTART_BUDGET` allows, and at least two.
+        """
+
+        def short_run(start: Network | None) -> Em:
             em = self.em(structure, smoothing)
             if start is None:
                 em.randomise(self.random)
             else:
                 em.inherit(start)
-            em.run(HEAT)
+            em.run(SHORT_RUN)
             return em
 
-        best = heat(None)
-        others = (restarts or min(max(EFFORT // best.cost, 2), MOST_RESTARTS)) - 1
-        for start in [None] * others + ([] if rival is None else [rival]):
-            best = max(best, heat(start), key=lambda em: em.expectation.likelihood)
+        best = short_run(None)
+        others = (restarts or min(max(RESTART_BUDGET // best.cost, 2), MAX_RESTARTS)) - 1
+        for start in [None] * others + ([] if initial is None else [initial]):
+            best = max(best, short_run(start), key=lambda em: em.expectation.likelihood)
         best.run(iterations)
         return best
 
@@ -105,9 +111,9 @@ class CaseScores:
         prefixes = network.observed.prefixes(log)
         chances = network.ahead(prefixes, np.arange(len(prefixes)), [EVENT])
         weights = history.weights[log.case_of] * np.where(log.followed, 1, history.ends)
-        losses = -np.log(np.maximum(chances[prefixes.of_event, history.next], 1e-4))
+        losses = -np.log(np.maximum(chances[prefixes.of_event, history.next], MIN_CHANCE))
         hits = chances.argmax(axis=1)[prefixes.of_event] == history.next
-        return cls(*(np.bincount(log.case_of, weights * marks) for marks in (1, losses, hits)))
+        return cls(*(np.bincount(log.case_of, weights * scores) for scores in (1, losses, hits)))
 
     @property
     def log_loss(self) -> float:
@@ -117,10 +123,10 @@ class CaseScores:
     def accuracy(self) -> float:
         return float(self.hits.sum() / max(self.events.sum(), 1e-9))
 
-    def beat(self, other: "CaseScores") -> bool:
-        """Whether both the log loss and the accuracy are better, by more than the luck of these cases."""
-        return _sure(other.losses - self.losses) and _sure(self.hits - other.hits)
+    def better_than(self, other: "CaseScores") -> bool:
+        """Whether both the log loss and the accuracy are significantly better, in a paired test over the cases."""
+        return _significant(other.losses - self.losses) and _significant(self.hits - other.hits)
 
 
-def _sure(gains: np.ndarray) -> bool:
-    return len(gains) > 1 and bool(gains.sum() > SURE * gains.std() * np.sqrt(len(gains)))
+def _significant(gains: np.ndarray) -> bool:
+    return len(gains) > 1 and bool(gains.sum() > MIN_STANDARD_ERRORS * gains.std() * np.sqrt(len(gains)))

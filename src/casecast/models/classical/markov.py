@@ -78,7 +78,7 @@ class Chain(Stored):
 
 @dataclass
 class Markov(FlowModel):
-    """Blends what followed the last activity, the last two, and so on: a longer context counts as far as it was seen.
+    """A Markov chain of variable order: all orders up to `order`, interpolated by Witten–Bell smoothing.
 
     >>> import casecast
     >>> forecaster = casecast.Forecaster(Markov(order=2)).fit(casecast.generate_log(300))
@@ -90,7 +90,7 @@ class Markov(FlowModel):
     order: int | None = None
     """The most activities to look back. Default: chosen on the later cases."""
     escape: float | None = None
-    """How strongly a context leans on the next shorter one. Default: chosen on the later cases."""
+    """How strongly a context is shrunk toward the next shorter one. Default: chosen on the later cases."""
     chosen_escape: float = fitted()
     chain: Chain = fitted()
 

@@ -17,14 +17,16 @@ from casecast.survival.curves import Curves, bin_of, hazards, survival_of, tally
 from casecast.survival.history import History
 from casecast.survival.transitions import branches
 
-SHRINK = 10.0  # imagined cases, in every bin, that draw a node's curve toward that of its last transition
+PRIOR_CASES = 10.0  # pseudo-counts, in every bin, that shrink a node's curve toward that of its last transition
 
 
 def _own(shared: tuple[Curves, np.ndarray], seen: np.ndarray, censored: np.ndarray) -> np.ndarray:
-    """Kaplan–Meier curves from tallies, each drawn toward its shared curve."""
+    """Kaplan–Meier curves from tallies, each shrunk toward its shared curve."""
     survival = shared[0].survival[shared[1]].astype(np.float64)
     before = np.hstack([np.ones((len(survival), 1)), survival[:, :-1]])
-    return survival_of(hazards(seen, censored, 1 - survival / np.maximum(before, 1e-30), SHRINK)).astype(np.float32)
+    return survival_of(hazards(seen, censored, 1 - survival / np.maximum(before, 1e-30), PRIOR_CASES)).astype(
+        np.float32
+    )
 
 
 @dataclass
@@ -38,7 +40,7 @@ class SequenceTree(FlowModel):
     support: int = 5
     """The cases that a node needs to have times of its own."""
     escape: float = constant(3.0)
-    """How strongly a node's next activities lean on those of its last two activities."""
+    """How strongly a node's next activities are shrunk toward those of its last two activities."""
     tree: Trie = fitted()
     chain: Chain = fitted()
     successors: SuccessorCounts = fitted()

@@ -27,7 +27,7 @@ class SuccessorCounts(Stored):
 
     @cached_property
     def _totals(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each context: its total, and the number of different successors, where a faint one counts in part."""
+        """For each context: its total, and its number of different successors (a count below 1 adds that fraction)."""
         return self._counts.sum(axis=1), self._counts.minimum(1).sum(axis=1)
 
     def total(self, contexts: np.ndarray) -> np.ndarray:
@@ -40,7 +40,7 @@ class SuccessorCounts(Stored):
     def smoothed(
         self, contexts: np.ndarray, broader: np.ndarray, escape: float, following: np.ndarray | None = None
     ) -> np.ndarray:
-        """Witten–Bell: each different successor seen adds `escape` imagined ones, which are spread as `broader`.
+        """Witten–Bell: each different successor seen adds `escape` pseudo-counts, which are spread as `broader`.
 
         A context of -1 gets `broader`. With `following`, that and the result hold the chance of this one successor.
         """

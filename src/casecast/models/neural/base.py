@@ -22,6 +22,8 @@ LIMITS = {"units": 2048, "window": 500, "batch": 65_536, "rate": 1}
 
 @dataclass(kw_only=True)
 class NeuralModel(Model):
+    """The training settings of every neural model, and its fitted weights."""
+
     epochs: int = 40
     """At most this many. The weights kept are those of the epoch with the lowest validation loss."""
     patience: int = 3

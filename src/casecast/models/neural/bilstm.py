@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class BiLstm(ThreeBlocks):
-    """Each block is a bidirectional LSTM with batch normalisation, as in CRTP-LSTM."""
+    """Each block is a bidirectional LSTM with batch normalisation, as in CRTP-LSTM.
+
+    After Gunnarsson, vanden Broucke and De Weerdt (IEEE TSC 2023). Its settings are those of `ThreeBlocks`.
+    """
 
     name = "bilstm"
 

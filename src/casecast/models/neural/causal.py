@@ -23,11 +23,11 @@ from casecast.validation.splits import random_holdout
 if TYPE_CHECKING:
     from torch import nn
 
-MAX_EVENTS, CHECKED = 200_000, 10_000  # to learn from, and to validate on
-HIDDEN = 0.2  # the chance that training hides an attribute or a time, so that no case is learnt by heart
-IMPORTANCE = np.array([1, 0.2, 0.2])  # in the loss: of the next activity, the wait and the time after it
-TRUST = (1.0, 0.8, 0.6, 0.3)
-HELD = 0.12  # of the cases, for validation
+MAX_EVENTS, VALIDATION_EVENTS = 200_000, 10_000  # to learn from, and to validate on
+INPUT_DROPOUT = 0.2  # the chance that training hides an attribute or a time
+LOSS_WEIGHTS = np.array([1, 0.2, 0.2])  # of the next activity, the wait and the time after it
+CORRECTION_SCALES = (1.0, 0.8, 0.6, 0.3)  # tried for each target
+VALIDATION_SHARE = 0.12  # of the cases
 
 
 @dataclass
@@ -62,8 +62,10 @@ class Prefixes:
         batch = {name: array.take(chosen, axis=0) for name, array in self.arrays.items()}
         if random is not None:
             coded, numeric = self.circumstantial
-            batch["codes"][:, coded] *= random.random((len(chosen), coded.sum())) >= HIDDEN
-            batch["numbers"][:, numeric] *= np.tile(random.random((len(chosen), numeric.sum() // 2)) >= HIDDEN, 2)
+            batch["codes"][:, coded] *= random.random((len(chosen), coded.sum())) >= INPUT_DROPOUT
+            batch["numbers"][:, numeric] *= np.tile(
+                random.random((len(chosen), numeric.sum() // 2)) >= INPUT_DROPOUT, 2
+            )
         return batch
 
 
@@ -93,23 +95,25 @@ class Neural(NeuralModel):
     def fit(self, history: History, seed: int = 0) -> Self:
         history = history.sample(MAX_EVENTS, seed)
         log, relevant, era = history.log, relevance(history), np.ones(len(history.log))
-        if eras_are_fair(history):  # they tell the next activity of drift at no cost in data, unlike weights
+        if eras_are_fair(history):  # a feature follows drift without discarding data, as weights do
             era, relevant = eras(history), relevant._replace(next=history.weights[log.case_of])
         self.inputs = Inputs(log, GROUPS)
         self.activities, self.timing = history.activities, TransitionCurves(history, relevant)
         self.table = successor_table(history, event_weights(history, self.timing, relevant.next))
-        prefixes = Prefixes.of(history, self.inputs, self.timing, era, np.column_stack(relevant) * IMPORTANCE)
-        # The validation cases are drawn at random: the latest ones say most about what is to come, so they must teach.
-        held = random_holdout(log.n_cases, max(min(HELD, CHECKED / len(log)), 1 / log.n_cases), seed)
+        prefixes = Prefixes.of(history, self.inputs, self.timing, era, np.column_stack(relevant) * LOSS_WEIGHTS)
+        # The validation cases are drawn at random: the latest ones matter most under drift, so they are trained on.
+        held = random_holdout(
+            log.n_cases, max(min(VALIDATION_SHARE, VALIDATION_EVENTS / len(log)), 1 / log.n_cases), seed
+        )
         taught, checked = (prefixes.only(np.flatnonzero(cases[log.case_of])) for cases in (~held | held.all(), held))
         self.teach(taught, checked, seed, decay=0.3, memory=100)
 
-        # The three targets overfit at different speeds, so each keeps only as much of its correction as pays.
+        # The three targets overfit at different speeds, so each one's correction is scaled by validation loss.
         losses = []
-        for trust in TRUST:
+        for trust in CORRECTION_SCALES:
             self._trained.trust[:] = trust
             losses.append(checked.weights @ self.run("loss", **checked.arrays)[0])
-        self.weights["trust"] = np.array(TRUST, dtype=np.float32)[np.argmin(losses, axis=0)]
+        self.weights["trust"] = np.array(CORRECTION_SCALES, dtype=np.float32)[np.argmin(losses, axis=0)]
         del self._trained
         return self
 

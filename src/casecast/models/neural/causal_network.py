@@ -27,7 +27,7 @@ class TimeHead(nn.Module):
         # The grid runs on well past the longest time seen. Those bins share a correction: the tail keeps its shape.
         places = np.minimum(np.arange(chances.shape[1]), np.searchsorted(curves.edges, curves.edges[-1] / 16))
         places = (places - 1) * (KNOTS - 1) / max(places[-1] - 1, 1) + 1
-        places[0] = 0  # no time at all is a thing apart
+        places[0] = 0  # a wait of zero has a knot of its own
         basis = np.maximum(1 - np.abs(places - np.arange(KNOTS + 1)[:, None]), 0)
         for name, array in {"prior": np.log(chances.clip(1e-12)), "basis": basis, "which": which}.items():
             self.register_buffer(name, torch.tensor(array), persistent=False)

@@ -1,7 +1,7 @@
-"""Processes drift, so `neural` is told when each example happened. This is how, without teaching it a bias.
+"""The era of an example: a time feature that lets `neural` follow drift.
 
-A log of finished cases lacks the slow ones among those that began lately. There, to know when a case began is to know
-something of how it went on.
+A log of finished cases is right-truncated: it lacks the slow ones among those that began lately. There, a case's start
+time would leak its future, so its end time is used.
 """
 
 import numpy as np
@@ -11,6 +11,9 @@ from casecast.survival.history import History
 
 PRESENT = 0.05  # the least share of a log that counts as the present
 BINS = 32  # of a number's values
+USUAL_DURATION = 0.8  # the quantile of case durations that the present spans at least
+DATE_VARIANCE = 0.5  # an attribute that explains more of the variance of cases' start order reveals the date
+SAMPLE = 20_000  # events on which that is tested
 
 
 def eras(history: History) -> np.ndarray:
@@ -22,15 +25,15 @@ def eras(history: History) -> np.ndarray:
     log = history.log
     starts, stops = log.days[log.first], log.days[log.last]
     days, marks = (stops[log.case_of], np.sort(stops)) if history.finished_only else (log.days, np.sort(log.days))
-    past = min((marks <= marks[-1] - np.quantile(stops - starts, 0.8)).sum(), len(marks) * (1 - PRESENT))
+    past = min((marks <= marks[-1] - np.quantile(stops - starts, USUAL_DURATION)).sum(), len(marks) * (1 - PRESENT))
     return np.minimum(np.searchsorted(marks, days, side="right") / max(past, 1), 1)
 
 
 def eras_are_fair(history: History) -> bool:
-    """Not in a log of finished cases with an attribute that gives away the date, such as a fee that rises yearly."""
+    """False in a log of finished cases with an attribute that reveals the start date, such as a yearly rising fee."""
     if not history.finished_only:
         return True
-    log = history.sample(20_000).log
+    log = history.sample(SAMPLE).log
     features = default_features(["attributes"]).fit(log)
     for column, values in enumerate(features.dense(log).T):
         cases, values = log.case_of[np.isfinite(values)], values[np.isfinite(values)]
@@ -40,6 +43,6 @@ def eras_are_fair(history: History) -> bool:
             values = np.searchsorted(np.quantile(values, np.linspace(0, 1, BINS + 1)), values)
         _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
         explained = (np.bincount(groups, cases) / sizes)[groups].var() / (cases.var() + 1e-9)
-        if explained - len(sizes) / len(np.unique(cases)) > 0.5:  # less what chance alone would explain
+        if explained - len(sizes) / len(np.unique(cases)) > DATE_VARIANCE:  # less what chance alone would explain
             return False
     return True

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class Lstm(NeuralModel, FlowModel):
-    """One LSTM layer on a window of one-hot activities, trained with Adam."""
+    """One LSTM layer of `units` on the last `window` one-hot activities, trained with Adam.
+
+    After Tello-Leal et al. (2018).
+    """
 
     name = "lstm"
     rate: float = 0.01

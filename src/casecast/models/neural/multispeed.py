@@ -11,7 +11,10 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class MultiSpeed(ThreeBlocks):
-    """Each block is two transformer branches, concatenated: one sees single events, the other three at a time."""
+    """Each block is two transformer branches, concatenated: one sees single events, the other three at a time.
+
+    An interpretation of Dentamaro et al.'s Multi-Speed Transformer. Its settings are those of `ThreeBlocks`.
+    """
 
     name = "multispeed"
 

@@ -1,4 +1,4 @@
-"""From a point estimate of time to a curve, by how the truth scattered around such estimates in validation."""
+"""From a point estimate of time to a survival curve, by the ratios of truth to estimate in validation."""
 
 import numpy as np
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-FEWEST, MOST = 25, 200  # batches in an epoch
+MIN_BATCHES, MAX_BATCHES = 25, 200  # batches in an epoch
 
 
 def batches(weights: np.ndarray, size: int, random: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -21,7 +21,7 @@ def batches(weights: np.ndarray, size: int, random: np.random.Generator) -> Iter
     always, others = order[:certain], random.permutation(order[certain:])
     totals, draws = np.cumsum(shares[others]), min(size - certain, len(others))
     factors = np.append(shares[always], np.full(draws, shares[others].sum() / max(draws, 1)))
-    steps = int(np.clip(-(-len(order) // size), FEWEST, MOST))
+    steps = int(np.clip(-(-len(order) // size), MIN_BATCHES, MAX_BATCHES))
     for offset in (random.permutation(steps) + random.random()) / steps:
         drawn = np.searchsorted(totals, (np.arange(draws) + offset) * factors[certain:])
         yield np.append(always, others[np.minimum(drawn, len(others) - 1)]), factors

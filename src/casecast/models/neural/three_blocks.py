@@ -22,11 +22,13 @@ if TYPE_CHECKING:
     from torch import nn
 
 LONGEST = 50  # activities in a path that is output directly
-CHECKED = 30_000  # validation events
+VALIDATION_EVENTS = 30_000
 
 
 @dataclass(kw_only=True)
 class ThreeBlocks(NeuralModel):
+    """A shared block reads a window of activities, and feeds a next-activity block and a time block."""
+
     window: int = 10
     units: int = 40
     """In each direction or branch of a block."""
@@ -63,7 +65,7 @@ class ThreeBlocks(NeuralModel):
         self.usual = [max(float(days[history.log.followed].mean()), SECOND_IN_DAYS) for days in times]
 
         earlier, later = history.split()
-        later = later.sample(CHECKED, seed)
+        later = later.sample(VALIDATION_EVENTS, seed)
         taught, checked = [
             WindowExamples(part, self.timing, self._windows(part.log), self.horizon) for part in (earlier, later)
         ]

@@ -13,7 +13,7 @@ from casecast.errors import CasecastError
 from casecast.models.neural.sampling import batches
 from casecast.progress import note, stage
 
-PROGRESS = 0.002  # the share by which the validation loss must fall for an epoch to count as progress
+MIN_DELTA = 0.002  # the share by which the validation loss must fall for an epoch to count as progress
 PART = 2048  # examples at a time, outside training
 _building = threading.Lock()
 
@@ -151,7 +151,7 @@ def train(
             checked = _mean_loss(network.eval(), validation, device)
             losses.append((torch.stack(seen).mean().item(), checked))
             advance(detail=f"· epoch {epoch}: loss {losses[-1][0]:.3f}, validation {checked:.3f}")
-            waited = 0 if checked < best * (1 - PROGRESS) else waited + 1
+            waited = 0 if checked < best * (1 - MIN_DELTA) else waited + 1
             if checked < best:
                 best, kept = checked, epoch
                 weights = {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}

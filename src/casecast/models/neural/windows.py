@@ -28,6 +28,11 @@ def prefix_table(log: Any, window: int = 3, suffix: int = 1) -> pl.DataFrame:
 
     The padding is null, which the networks read as a vector of zeros.
 
+    Args:
+        log: Anything that `read_log` reads.
+        window: The activities in a prefix.
+        suffix: The activities to give after it.
+
     >>> from casecast import generate_log
     >>> prefix_table(generate_log(10)).select("step", "prefix", "suffix").row(0)
     (1, [None, None, 'Submit claim'], ['Check claim'])
