@@ -68,7 +68,7 @@ class Forecaster(Predictor):
     enrich_variants: bool = False
     """Learns a second time, with simulated cases of the rare variants added."""
     outcomes: Sequence[str] = ()
-    """Rules such as 'occurs Reject claim'. Each adds a column `p(RULE)`; docs/risks.md has the language."""
+    """Rules such as 'occurs Reject claim'. Each adds a column `p(RULE)`; docs/profile.md has the language."""
     rules: Any = None
     """Domain rules that the forecasts obey: a TOML file, a mapping of the same form, or `Rules`."""
     descriptions: Any = None
