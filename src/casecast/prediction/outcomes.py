@@ -10,13 +10,13 @@ from casecast.encoding import Union
 from casecast.encoding.default import default_features
 from casecast.errors import CasecastError
 from casecast.log import EventLog
-from casecast.models.boosted.trees import Trees
 from casecast.prediction.conditions import Condition
 from casecast.prediction.prediction import Prediction
 from casecast.progress import note, warn
 from casecast.storage import Stored
 from casecast.survival.curves import Curves, bin_of, survival_of, time_grid
 from casecast.survival.history import History
+from casecast.survival.trees import Trees
 from casecast.validation.splits import ended_before, random_folds
 
 MAX_ROWS = 150_000  # to learn from

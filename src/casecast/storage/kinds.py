@@ -34,7 +34,7 @@ KINDS: dict[str, tuple[int, str]] = {
     "model/bilstm": (1, "models.neural.bilstm:BiLstm"),
     "model/multispeed": (1, "models.neural.multispeed:MultiSpeed"),
     "model/neural": (1, "models.neural.causal:Neural"),
-    "trees": (1, "models.boosted.trees:Trees"),
+    "trees": (1, "survival.trees:Trees"),
     "boosted/successors": (1, "models.boosted.successors:Successors"),
     "boosted/pace": (1, "models.boosted.pace:Pace"),
     "markov-chain": (1, "models.classical.markov:Chain"),

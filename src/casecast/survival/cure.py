@@ -18,10 +18,10 @@ from casecast.survival.curves import (
     tally,
     time_grid,
 )
+from casecast.survival.hazards import LifeTable
 
 BLUR = 0.5  # the share of waits that may be quite unlike those seen so far
-UPLIFT = 3  # waits that one observed wait may stand for
-PRIOR_CASES = 0.2, 3, 3  # that draw each level of context toward the broader one
+PRIOR_CASES = 0.2, 1, 1  # that draw each level of context toward the broader one
 EM_STEPS = 10
 
 
@@ -54,11 +54,13 @@ class CureModel(Stored):
         shape = len(self.activities) + 1, len(edges)
         observed = tally(codes[log.followed], bin_of(edges, waits), None, shape)
         censored = tally(codes[log.last], bin_of(edges, idle), None if closed is None else ~closed, shape)
-        # Far out, a Kaplan–Meier curve rests on a few cases, so each wait may stand for a limited number of others.
-        going = -np.diff(survival_of(hazards(observed, censored)), prepend=1) * (observed + censored).sum(1)[:, None]
-        going = np.minimum(going, UPLIFT * observed)
+        # The falls of the Kaplan–Meier curve, with its extrapolated tail, are the waits of the cases that go on.
+        going = -np.diff(survival_of(LifeTable(edges, observed, censored).hazards(np.zeros(len(edges)))), prepend=1)
+        going *= (observed.sum(axis=1) / np.maximum(going.sum(axis=1), 1e-30))[:, None]
         pooled = hazards(going.sum(axis=0), np.zeros(len(edges)), tail_hazards(edges, waits.mean()), 1)
-        self.survival = blurred(edges, survival_of(hazards(going, np.zeros(shape), pooled, 1)), BLUR).astype(np.float32)
+        going -= np.diff(survival_of(pooled), prepend=1)  # one pseudo-case
+        survival = (1 - going.cumsum(axis=1) / going.sum(axis=1, keepdims=True)).clip(0)
+        self.survival = blurred(edges, survival, BLUR).astype(np.float32)
         watched = (log.days[log.last] + idle)[log.case_of] - log.days
         shown = np.where(watched > 0, 1 - Curves(edges, self.survival).at(watched, codes), 0)
         p_quiet = 1 - shown[log.last]

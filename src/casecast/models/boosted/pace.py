@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from casecast.models.boosted.features import Features
-from casecast.models.boosted.trees import Trees, drawn
 from casecast.storage import Stored
 from casecast.survival.curves import Curves, summed
+from casecast.survival.trees import Trees, drawn
 
 RANKS = np.linspace(0, 1, 41)
 CLASSES = 21  # of predicted rank, from quickest to slowest

@@ -8,12 +8,12 @@ from scipy.special import expit, logit
 from casecast.log import EventLog
 from casecast.log.prefix_hashes import PrefixHasher
 from casecast.models.boosted.features import Features
-from casecast.models.boosted.trees import Trees, drawn
 from casecast.models.last_activity import event_weights, successor_table
 from casecast.storage import Stored
 from casecast.survival.curves import tally
 from casecast.survival.history import History
 from casecast.survival.transitions import TransitionCurves
+from casecast.survival.trees import Trees, drawn
 
 CANDIDATES = 12  # successors of an activity that compete; the end is one like any other
 SPARE = 3.0  # at most this many times the rounds, for a small log
