@@ -4,6 +4,7 @@ KINDS: dict[str, tuple[int, str]] = {
     "forecaster": (1, "forecast.forecaster:Forecaster"),
     "read-options": (1, "log.read_options:ReadOptions"),
     "trie": (1, "log.trie:Trie"),
+    "calendar": (1, "log.calendars:Calendar"),
     "screening": (1, "leakage.screening:Screening"),
     "status": (1, "survival.status:StatusModel"),
     "cure": (1, "survival.cure:CureModel"),
