@@ -63,6 +63,25 @@ def test_a_column_from_the_future_is_found_under_any_name(claims, name, share):
     assert screening.kept == [*HONEST, "cost"]
 
 
+@pytest.mark.parametrize("name", HINDSIGHT)
+def test_what_the_whole_export_shows_is_left_out_at_any_moment(claims, name):
+    export = with_column(claims, HINDSIGHT[name])
+    assert list(screen_attributes(cut(export, 0.1), export=export).left_out) == ["x"]
+
+
+@pytest.mark.parametrize("name", PREDICTIVE)
+def test_the_rest_of_the_export_leaves_what_was_known(claims, name):
+    export = with_column(claims, PREDICTIVE[name])
+    assert screen_attributes(cut(export, 0.8), export=export).left_out == {}
+
+
+def test_the_rest_of_the_export_lets_nothing_in(claims):
+    early = pl.when(number < 200).then(duration).otherwise(number * 7 % 11)
+    export = with_column(claims, early)
+    assert not screen_attributes(export).hindsight
+    assert screen_attributes(cut(export, 0.25), export=export).hindsight == ["x"]
+
+
 @pytest.mark.parametrize("name", PREDICTIVE)
 @pytest.mark.parametrize("share", [1, 0.8])
 def test_what_was_known_at_the_time_stays(claims, name, share):
@@ -121,12 +140,58 @@ def test_use_and_ignore_overrule_and_the_verdict_can_be_stored(claims):
         ("bpic2015_1.xes", ["case:endDate", "case:caseStatus", "case:last_phase"], ["org:resource", "case:parts"]),
         ("bpic2020_permit.xes", ["case:Overspent", "case:TotalDeclared", "case:dec_id_0"], ["case:RequestedBudget"]),
         ("sepsis.xes", [], ["Age", "Infusion", "Diagnose"]),
+        ("bpic2011.xes", [], ["case:Age", "case:Diagnosis"]),
     ],
 )
 def test_the_known_hindsight_of_public_logs_is_found(shared, name, hindsight, honest):
     screening = screen_attributes(read_log(shared / f"logs/{name}.gz"))
     assert set(hindsight) <= set(screening.hindsight)
     assert set(honest) <= set(screening.kept)
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "hindsight", "honest"),
+    [
+        (
+            "servicenow.csv",
+            {"case": "number", "activity": "incident_state", "timestamp": "sys_updated_at"},
+            ["resolved_at", "closed_at", "resolved_by", "closed_code"],
+            ["opened_at", "opened_by", "category", "priority", "assigned_to", "assignment_group"],
+        ),
+        ("bpic2015_1.xes", {}, ["case:endDate", "case:caseStatus", "dateFinished"], ["dueDate", "case:startDate"]),
+    ],
+)
+def test_public_logs_lose_their_hindsight_at_any_moment(shared, name, columns, hindsight, honest):
+    export = read_log(shared / f"logs/{name}.gz", **columns)
+    for share in (0.2, 0.6, 1):
+        screening = screen_attributes(cut(export, share), export=export)
+        assert set(hindsight) <= set(screening.hindsight)
+        assert set(honest) <= set(screening.kept)
+
+
+def test_the_last_owner_is_found_under_another_name(claims):
+    random = np.random.default_rng(0)
+    first, last = random.integers(40, size=(2, claims.n_cases))
+    last = np.where(random.random(claims.n_cases) < 0.5, first, last)
+    first, last = first[claims.case_of], last[claims.case_of]
+    people = {"owner": np.where(claims.step < 3, first, last), "solver": last + 100, "taker": first + 200}
+    log = claims.with_events(claims.events.with_columns(**{n: pl.Series(v).cast(pl.String) for n, v in people.items()}))
+    assert screen_attributes(log).left_out == {"solver": "it is another name for the case's last 'owner'"}
+
+
+def test_a_code_named_after_a_later_step_goes_with_that_steps_date():
+    log = generate_log(400, finished=True)
+    code, approved = (number % 7).over("case"), HINDSIGHT["approval date"].over("case")
+    named = {"approved_at": approved, "approved_code": code, "approval_route": code, "submitted_via": code}
+    log = log.with_events(log.events.with_columns(**named))
+    assert screen_attributes(log).hindsight == ["approved_at", "approved_code"]
+
+
+def test_a_value_that_is_never_blank_where_a_leak_is_blank_stays(claims):
+    age = pl.when((activity.last() != "Pay claim") | (number % 2 == 0)).then(20 + number % 60)
+    log = with_column(claims, HINDSIGHT["paid"])
+    log = log.with_events(log.events.with_columns(age=age.over("case")))
+    assert screen_attributes(log).hindsight == ["x"]
 
 
 def test_a_variant_is_found_while_nearly_all_cases_are_still_running():

@@ -103,6 +103,19 @@ def test_training_gathers_a_bounded_sample_of_whole_cases(session, claims, monke
     assert "Audit" in sample.activities
 
 
+def test_events_after_the_moment_rule_out_what_they_do_on_one_machine(session, claims):
+    from casecast.spark import Forecaster
+
+    approved = pl.col("timestamp").filter(pl.col("activity") == "Approve claim").first().dt.truncate("1d")
+    events = claims.events.with_columns(x=approved.over("case"))
+    moment = events["timestamp"].sort()[len(events) // 2]
+    local = casecast.Forecaster("last-activity").fit(events, as_of=moment)
+    spark = Forecaster("last-activity").fit(session.createDataFrame(events.to_arrow()), as_of=moment)
+    assert spark.local.screening == local.screening
+    assert local.screening.hindsight == ["x"]
+    assert not local.fresh().fit(claims.with_events(events).until(moment)).screening.hindsight
+
+
 def test_the_command_writes_the_file_that_it_writes_without_spark(session, claims, run, tmp_path):
     days = pl.col("timestamp").dt.convert_time_zone("Europe/Paris").dt.truncate("1d").dt.cast_time_unit("ns")
     events = claims.events.sort("timestamp").with_columns(days)

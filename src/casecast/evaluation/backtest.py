@@ -14,6 +14,7 @@ from casecast.forecast.forecaster import Forecaster, Moment
 from casecast.io.as_of import resolve_as_of
 from casecast.io.read import read_log
 from casecast.leakage.notes import screened
+from casecast.leakage.screening import Screening
 from casecast.log import EventLog
 from casecast.models import BASELINE, settings_of
 from casecast.models.base import Model
@@ -76,7 +77,7 @@ def evaluate(
         log: Anything that `read_log` reads.
         models: Names, models or forecasters; a mapping gives them labels.
         split: "live", "holdout" or "folds", as in docs/evaluating.md.
-        as_of: Later events are not used at all.
+        as_of: Later events only serve to rule out hindsight columns.
         all_closed: Every case in the log is finished.
         paths: Scores the remaining paths too.
         deadline: Scores `p_late` for this deadline too.
@@ -100,13 +101,13 @@ def evaluate(
     }
     for history in histories.values():
         note(str(history.status_model))
-    log = history.log
+    export, log = log, history.log
     due = None if deadline is None else Deadline.of(deadline, log)
     log = log if due is None else due.prepared(log)
     # Some hindsight shows only in the whole log. A forecast would leave it out, so the trials must too.
     labels = [column for condition in first.conditions(log) for column in condition.columns]
-    hindsight = screened(log, first.use, first.ignore, labels).hindsight
-    forecasters = {label: _for_trials(each, log, split, hindsight) for label, each in forecasters.items()}
+    screening = screened(log, first.use, first.ignore, labels, export=export)
+    forecasters = {label: _for_trials(each, log, split, screening) for label, each in forecasters.items()}
     trials = {ends_with: _trials(split, log, each.is_finished, first.seed) for ends_with, each in histories.items()}
 
     tables, rows = [], []
@@ -137,14 +138,17 @@ def _trials(split: str, log: EventLog, finished: np.ndarray, seed: int) -> list[
     return splits.holdout(log.cases(finished)) if split == "holdout" else splits.folds(log.cases(finished), seed)
 
 
-def _for_trials(forecaster: Forecaster, log: EventLog, split: str, hindsight: list[str]) -> Forecaster:
+def _for_trials(forecaster: Forecaster, log: EventLog, split: str, screening: Screening) -> Forecaster:
     """The forecaster, checked against the whole log and set up to learn from parts of it."""
     forecaster.conditions(log)
     if split == "folds" and settings_of(forecaster.model).get("half_life", 0) is None:
         # A fold has cases of every age, so the recent ones are no better a guide than the old.
         forecaster = forecaster.fresh(model=replace(forecaster.model, half_life=1e6))
+    # Only open cases show that a date is a plan, and only the live split learns from any.
+    dates = [name for name in screening.kept if split != "live" and log.events[name].dtype == pl.Datetime]
     return forecaster.fresh(
-        ignore=[*forecaster.ignore, *(name for name in hindsight if name not in forecaster.use)],
+        use=[*forecaster.use, *(name for name in dates if name not in forecaster.ignore)],
+        ignore=[*forecaster.ignore, *(name for name in screening.hindsight if name not in forecaster.use)],
         rules=forecaster.rules and forecaster.rules.checked(log.activities),
     )
 

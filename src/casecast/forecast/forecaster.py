@@ -102,15 +102,17 @@ class Forecaster(Predictor):
         model = type(self.model)(**copy.deepcopy(settings_of(self.model)))
         return dataclasses.replace(self, **{"model": model} | changes)
 
-    def fit(self, log: Any, *, as_of: Moment = None, all_closed: bool = False) -> Self:
+    def fit(self, log: Any, *, as_of: Moment = None, all_closed: bool = False, screen_on: Any = None) -> Self:
         """Learns from a log's finished cases, and from its open ones as censored. Returns the forecaster.
 
         Args:
             log: Anything that `read_log` reads.
-            as_of: Later events are not seen. Default: the end of the log.
+            as_of: Later events only serve to rule out hindsight columns. Default: the end of the log.
             all_closed: Every case in the log is finished.
+            screen_on: The whole export, if `log` is only a part of it. Its hindsight columns are left out too.
         """
         log = read_log(log)
+        export = log if screen_on is None else read_log(screen_on, like=log.read_options)
         moment, conditions = resolve_as_of(log, as_of), self.conditions(log)
         rules = self.rules and self.rules.checked(log.activities)
         labels = list(dict.fromkeys(column for condition in conditions for column in condition.columns))
@@ -118,7 +120,7 @@ class Forecaster(Predictor):
             labelled = History.of(
                 log, moment, all_closed=all_closed, ends_with=self.ends_with, sample=not self.model.across_cases
             )
-            screening = screened(labelled.log, self.use, self.ignore, labels)
+            screening = screened(labelled.log, self.use, self.ignore, labels, export=export)
             history = dataclasses.replace(labelled, log=labelled.log.with_attributes(screening.kept))
             note(str(history.status_model))
             if (finished := int(history.is_finished.sum())) < FEW_CASES:

@@ -95,7 +95,7 @@ def propose_labels(
         log: Anything that `read_log` reads.
         outcome: A rule about a label, such as 'fraud = yes'.
         count: How many cases to propose.
-        as_of: Later events are not seen. Default: the end of the log.
+        as_of: Later events only serve to rule out hindsight columns. Default: the end of the log.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the log is finished.
         use, ignore: Attributes to use even if they look like hindsight or identifiers, and to leave out.
@@ -113,7 +113,7 @@ def propose_labels(
     check_known("activity", rule.activities, log.activities)
     moment = resolve_as_of(log, as_of)
     seen = log.until(moment)
-    features = log.with_attributes(screened(seen, use, ignore, rule.columns).kept)
+    features = log.with_attributes(screened(seen, use, ignore, rule.columns, export=log).kept)
     history = History.of(features, moment, all_closed=all_closed, ends_with=ends_with)
     log, truth, finished = history.log, rule.truth(seen), history.is_finished
     random = np.random.default_rng(seed)

@@ -102,7 +102,7 @@ def causes(
         outcome: A rule such as "duration > 20d"; docs/profile.md has the language.
         depth: The most conditions in a rule.
         balance_variants: Gives every variant the same total weight in training.
-        as_of: Later events are not seen. Default: the end of the log.
+        as_of: Later events only serve to rule out hindsight columns. Default: the end of the log.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the log is finished.
         use, ignore: Attributes to use even if they look like hindsight or identifiers, and to leave out.
@@ -114,10 +114,10 @@ def causes(
     """
     if not 1 <= depth <= MAX_DEPTH:
         raise CasecastError(f"A readable tree has a depth from 1 to {MAX_DEPTH}, not {depth}.")
-    condition, log = parse_condition(outcome), read_log(log)
-    condition.check(log)
-    log, finished = finished_cases(log, as_of, ends_with, all_closed)
-    screening = screened(log, use, ignore, list(condition.columns))
+    condition, export = parse_condition(outcome), read_log(log)
+    condition.check(export)
+    log, finished = finished_cases(export, as_of, ends_with, all_closed)
+    screening = screened(log, use, ignore, list(condition.columns), export=export)
     truth = condition.truth(log)
     usable = finished & ~np.isnan(truth)
     for count, kind in (

@@ -94,7 +94,7 @@ def profile(
 
     Args:
         log: Anything that `read_log` reads.
-        as_of: Later events are not seen. Default: the end of the log.
+        as_of: Later events only serve to rule out hindsight columns. Default: the end of the log.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the log is finished.
         seed: Seeds the samples for distributions and clusters.
@@ -103,9 +103,9 @@ def profile(
     >>> profile(generate_log(200)).parallel_sets
     [['Check budget', 'Check policy']]
     """
-    log, finished = finished_cases(read_log(log), as_of, ends_with, all_closed)
+    log, finished = finished_cases(export := read_log(log), as_of, ends_with, all_closed)
     with stage("Profiling"):
-        variants, relations, screening = variant_table(log), Relations(log), screen_attributes(log)
+        variants, relations, screening = variant_table(log), Relations(log), screen_attributes(log, export=export)
         activities = relations.activities
         if finished.any() and not finished.all():  # an open case has not skipped what it has yet to reach
             skipped = Relations(log.cases(finished)).activities.select("activity", "optionality")

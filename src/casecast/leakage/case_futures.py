@@ -9,6 +9,9 @@ from casecast.log.eventlog import DAY, EventLog
 from casecast.log.variants import prefix_ids
 
 MIN_CASES = 20  # the fewest on which a test is run
+EXACT = 0.9  # the share, or the kappa, above which a match counts as exact
+MAJORITY = 0.6  # the share of cases that must match where an export is often out of date
+FEW_VALUES = 5  # an attribute with no more is a flag, and is not tested as a number
 _ACTIVITIES, _TIMED_ACTIVITIES = 60, 8  # the most frequent, whose counts and whose first times are tested
 _ATTRIBUTES, _TEXT_VALUES = 30, 1_000  # the event attributes that are compared with, and the most values of a text one
 _BRANCH_STEPS, _BRANCH_ROWS = 15, 5_000  # branch points: how far into a case they are sought, and how many are kept
@@ -60,7 +63,7 @@ def as_numbers(column: pl.Series) -> np.ndarray:
     return column.to_physical().cast(pl.Float64).to_numpy() / (DAY if column.dtype == pl.Datetime else 1)
 
 
-def _codes(values: pl.Series) -> np.ndarray:
+def dense_codes(values: pl.Series) -> np.ndarray:
     """A small number for each distinct value; 0 for none."""
     return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
@@ -69,7 +72,7 @@ class CaseValue:
     """An attribute's value for each case."""
 
     def __init__(self, series: pl.Series, rows: int) -> None:
-        self.series, self.codes = series, _codes(series)
+        self.series, self.codes = series, dense_codes(series)
         self.counts = np.bincount(self.codes)
         self.repeated = rows > _REPEATED_ROWS * series.count()
         """Whether it was copied onto every row, and not just recorded by the first event."""

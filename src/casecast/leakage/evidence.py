@@ -1,53 +1,73 @@
-"""Evidence that an attribute was filled in afterwards. Only values are looked at, never names.
+"""Evidence that an attribute was filled in afterwards.
 
 An honest attribute may predict a great deal. What marks hindsight is a match that is all but exact, between a value
 that a case carries from its first event and something that happened later.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from casecast.leakage.case_futures import (
+    EXACT,
+    FEW_VALUES,
+    MAJORITY,
     MIN_CASES,
     CaseFutures,
     CaseValue,
     as_numbers,
+    dense_codes,
     equal,
     pairwise_kappa,
     peer_agreement,
     rank_correlation,
 )
+from casecast.leakage.dates import recorded_afterwards, tracks_later_event
+from casecast.leakage.related import depends_on_leak, names_same_step
 from casecast.log.eventlog import EventLog
 
-EXACT = 0.9  # the share, or the kappa, above which a match counts as exact
-EXACT_RANKS, END_DATE_RANKS = 0.97, 0.7  # the same for the rank correlation of a number, and of a date with the end
-MAJORITY = 0.6  # the share of cases that must match where an export is often out of date
+EXACT_RANKS = 0.97  # the rank correlation above which a match counts as exact
+ONE_TO_ONE = 0.8  # the kappa, both ways, of two names for one thing; a colleague may step in
 MIN_PAIRED = 0.25  # the share of cases that must have the same value as another
 CHANGED_CASES = 0.01  # the share of cases in which a case attribute may still change
 STATUS_VALUES, STAGE_VALUES, CLASS_VALUES = 30, 60, 6  # the most distinct values of a status, a stage, a duration class
-FEW_VALUES = 5  # an attribute with no more is a flag, and is not tested as a number
 MIN_SHORTFALL = 10  # filled cases fewer than expected; chance gives that about once in 20,000
 MAX_SOURCES, MAX_ROWS = 20, 2_000  # the leaks that other attributes are compared with; the events that are tested
-HOUR, MINUTE = 1 / 24, 1 / 1440  # in days
 
 
-def find_leaks(log: EventLog, names: Sequence[str]) -> dict[str, str]:
-    """Those of these attributes that hold hindsight, each with the reason as a clause."""
+def find_leaks(
+    log: EventLog, names: Sequence[str], plans: Collection[str] = (), known: Mapping[str, str] = {}
+) -> dict[str, str]:
+    """Those of these attributes that hold hindsight, each with the reason as a clause.
+
+    Args:
+        log: A sample of whole cases.
+        names: The attributes to examine.
+        plans: Dates that cases hold before they come. These may foretell any amount.
+        known: What has been found already.
+    """
+    found = dict(known)
     if log.n_cases < MIN_CASES:
-        return {}
+        return found
     names = [name for name in names if log.events[name].count() >= MIN_CASES / 2]
     fixed = [name for name in names if _is_fixed(log, log.events[name])]
     cases = CaseFutures(log, [name for name in names if name not in fixed])
     columns = {name: CaseValue(log.events[name].gather(log.first), log.events[name].count()) for name in fixed}
-    found = {name: why for name in names if name not in fixed and (why := _event_leak(cases, log.events[name]))}
-    found |= {name: why for name, value in columns.items() if (why := next(_case_leaks(cases, value), None))}
+    for name in [name for name in names if name not in found]:
+        column = log.events[name]
+        why = next(recorded_afterwards(cases, column), None) if column.dtype == pl.Datetime else None
+        if not why and name not in plans:
+            why = next(_case_leaks(cases, columns[name]), None) if name in fixed else _event_leak(cases, column)
+        if why:
+            found[name] = why
     sources = sorted((columns[name] for name in found if name in columns), key=lambda value: -value.blank.var())
-    sources = sources[:MAX_SOURCES]
+    dates = [source for source in sources if source.series.dtype == pl.Datetime]
     for name, value in columns.items():
-        if name not in found and (source := next((s for s in sources if _depends_on_leak(cases, value, s)), None)):
-            found[name] = f"it goes with {source.series.name!r}, which is hindsight"
+        if name not in found and name not in plans:
+            related = [source for source in sources[:MAX_SOURCES] if depends_on_leak(cases, value, source)]
+            if related := related or [date for date in dates if names_same_step(cases, value, date)]:
+                found[name] = f"it goes with {related[0].series.name!r}, which is hindsight"
     return found
 
 
@@ -60,7 +80,7 @@ def _is_fixed(log: EventLog, column: pl.Series) -> bool:
 def _case_leaks(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
     """The reasons, if any, to take a case attribute for hindsight. The tests run lazily."""
     if value.series.dtype == pl.Datetime:
-        yield from _is_future_date(cases, value)
+        yield from tracks_later_event(cases, value)
     else:
         yield from _determines_future(cases, value)
         yield from _determines_branches(cases, value)
@@ -121,10 +141,11 @@ def _summarises_future(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
         if last.dtype == series.dtype or (last.dtype.is_numeric() and series.dtype.is_numeric()):
             changed = settled & differs
             as_last = value.codes[changed & equal(series, last)]
-            if len(as_last) < max(MIN_CASES / 2, 0.5 * changed.sum()) or as_last.min() == as_last.max():
-                continue
-            if len(as_last) >= 10 * equal(series, first)[changed].sum():
+            most = len(as_last) >= max(MIN_CASES / 2, 0.5 * changed.sum()) and as_last.min() < as_last.max()
+            if most and len(as_last) >= 10 * equal(series, first)[changed].sum():
                 yield f"it repeats the case's {what}"
+        if len(value.counts) > STATUS_VALUES and _renames_last_value(value, settled, last, differs):
+            yield f"it is another name for the case's {what}"
     duration = (cases.ended - cases.began)[settled]
     if value.numbers is not None and settled.sum() >= MIN_CASES:
         numbers = value.numbers[settled]
@@ -147,27 +168,20 @@ def _summarises_future(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
             yield "its value tells how long the case takes in all"
 
 
-def _is_future_date(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
-    """Tests whether a date is, or correlates with, that of the case's last event, or is that of another later one."""
-    assert value.numbers is not None
-    log, known = cases.log, cases.settled & ~value.blank
-    ahead = value.numbers - cases.began
-    later = known & (ahead > 0)
-    if later.sum() < max(MIN_CASES / 2, known.sum() / 4):
-        return
-    whole_days = np.mean(np.round(value.numbers[known] * 24, 3) % 1 == 0) > EXACT
-    slack = 1 if whole_days else MINUTE
-    off = np.abs(value.numbers[log.case_of] - log.days)
-    apart = known & (cases.ended - cases.began > 2 * slack)
-    at_end = apart.sum() >= MIN_CASES / 2 and np.mean(off[log.last][apart] <= slack) > MAJORITY
-    long = known & (cases.ended - cases.began > HOUR)
-    # A planned date matches the last event to the minute in a case or two at most.
-    at_end |= not whole_days and np.sum(off[log.last][long] <= slack) >= max(5, long.sum() / 50)
-    if at_end or rank_correlation(ahead[later], (cases.ended - cases.began)[later]) > END_DATE_RANKS:
-        yield "it tracks the date on which the case ends"
-    apart = known & (ahead > 2 * slack)
-    if apart.sum() >= MIN_CASES / 2 and np.mean(np.minimum.reduceat(off, log.first)[apart] <= slack) > EXACT:
-        yield "it is the date of a later event"
+def _renames_last_value(value: CaseValue, settled: np.ndarray, last: pl.Series, differs: np.ndarray) -> bool:
+    """Whether a value pairs one to one with another column's last value, as the resolver does with the last owner.
+
+    Where that column never changed, the pairing shows the same thing under two names. Where it did, the value
+    follows the change.
+    """
+    if last.dtype != pl.String or value.series.dtype != pl.String or (settled & ~differs).sum() < MIN_CASES:
+        return False
+    final = dense_codes(last)
+    return all(
+        pairwise_kappa(given[part], target[part]) > ONE_TO_ONE
+        for part in (settled & differs, settled)
+        for given, target in ((value.codes, final), (final, value.codes))
+    )
 
 
 def _filled_after_activity(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
@@ -218,16 +232,6 @@ def _names_last_stage(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
             right = ends.filter("own")["stage"]
             if len(right) >= max(MIN_CASES, MAJORITY * ends.height) and right.n_unique() > 2:
                 yield "it names the last stage that the case will reach"
-
-
-def _depends_on_leak(cases: CaseFutures, value: CaseValue, source: CaseValue) -> bool:
-    """Whether an attribute is stuck at its default wherever a hindsight column is blank."""
-    blank, codes = source.blank[cases.alike], value.coarse_codes[cases.alike]
-    if not value.repeated or not MIN_CASES <= blank.sum() <= len(blank) / 2:
-        return False
-    there, elsewhere = (np.bincount(codes[part], minlength=codes.max() + 1) / part.sum() for part in (blank, ~blank))
-    excluded = elsewhere[(there <= 0.02 * elsewhere) & (elsewhere * blank.sum() >= 15)].sum()
-    return bool(0.1 < excluded < 0.9 and np.sort(there)[-2:].sum() > 0.98)
 
 
 def _event_leak(cases: CaseFutures, column: pl.Series) -> str | None:

@@ -10,12 +10,17 @@ from casecast.progress import enumerated, note
 MAX_NOTES = 6
 
 
-def screened(log: EventLog, use: Sequence[str], ignore: Sequence[str], labels: Sequence[str] = ()) -> Screening:
-    """Screens the attributes, and says what is left out. A label always is, whatever `use` says."""
+def screened(
+    log: EventLog, use: Sequence[str], ignore: Sequence[str], labels: Sequence[str] = (), *, export: EventLog
+) -> Screening:
+    """Screens the attributes, and says what is left out. A label always is, whatever `use` says.
+
+    `log` is what may be learnt from, and `export` the log before it was cut at the forecast's moment.
+    """
     if labels:
         log = log.with_attributes([name for name in log.attributes if name not in labels])
     use, ignore = ([name for name in names if name not in labels] for names in (use, ignore))
-    screening = screen_attributes(log, use=use, ignore=ignore)
+    screening = screen_attributes(log, use=use, ignore=ignore, export=export)
     screening.left_out = dict.fromkeys(labels, "it is the label of an outcome") | screening.left_out
     for line in left_out_notes(screening.left_out):
         note(line)

@@ -8,10 +8,13 @@ import polars as pl
 
 from casecast.errors import CasecastError, unknown
 from casecast.io import headers
+from casecast.io.as_of import default_as_of
 from casecast.leakage.case_futures import MIN_CASES, rank_correlation
+from casecast.leakage.dates import is_held_in_advance
 from casecast.leakage.evidence import find_leaks
-from casecast.log.eventlog import EventLog
+from casecast.log.eventlog import DAY, EventLog, microseconds
 from casecast.log.sampling import sample_cases
+from casecast.progress import muted
 from casecast.storage import Stored
 
 FEWEST_CASES, MAX_CASES, MAX_EVENTS = 300, 4_000, 60_000  # the size of the sample that is examined
@@ -29,8 +32,13 @@ class Screening(Stored):
     """Those left out for giving away the future."""
 
 
-def screen_attributes(log: EventLog, *, use: Sequence[str] = (), ignore: Sequence[str] = ()) -> Screening:
+def screen_attributes(
+    log: EventLog, *, use: Sequence[str] = (), ignore: Sequence[str] = (), export: EventLog | None = None
+) -> Screening:
     """Sorts a log's attributes by what their values show. `use` and `ignore` overrule that.
+
+    If `log` was cut at some moment, `export` is the log before the cut. What that shows to be hindsight is left out
+    too. It never lets an attribute in.
 
     >>> from casecast import generate_log
     >>> log = generate_log(300)
@@ -47,10 +55,17 @@ def screen_attributes(log: EventLog, *, use: Sequence[str] = (), ignore: Sequenc
     examined = [name for name in log.attributes if name not in use and name not in ignore]
     hindsight: dict[str, str] = {}
     if examined and len(log):
-        sample = log.cases(sample_cases(log, MAX_EVENTS, fewest=FEWEST_CASES, most=MAX_CASES))
+        sample = _sample(log)
         # All are examined, since an ignored column may be what shows another to be hindsight.
         useless = {name: why for name in log.attributes if (why := _uninformative(log.events[name], sample))}
-        found = find_leaks(sample, [name for name in log.attributes if name not in useless])
+        names = [name for name in log.attributes if name not in useless]
+        if export is None or export is log or _end(export) <= log.days.max():
+            found = find_leaks(sample, names, _held_in_advance(log, names))
+        else:
+            export = export.with_attributes(names)
+            plans = _held_in_advance(export, names)  # at the cut, an end date lies ahead too
+            found = find_leaks(sample, names, _held_in_advance(log, plans))
+            found = find_leaks(_sample(export), names, plans, found)
         hindsight = {name: why for name, why in found.items() if name in examined}
         reasons |= {name: why for name, why in useless.items() if name in examined} | hindsight
         reasons |= {
@@ -61,6 +76,23 @@ def screen_attributes(log: EventLog, *, use: Sequence[str] = (), ignore: Sequenc
         left_out={name: reasons[name] for name in log.attributes if name in reasons},
         hindsight=[name for name in log.attributes if name in hindsight],
     )
+
+
+def _sample(log: EventLog) -> EventLog:
+    return log.cases(sample_cases(log, MAX_EVENTS, fewest=FEWEST_CASES, most=MAX_CASES))
+
+
+def _held_in_advance(log: EventLog, names: Sequence[str]) -> list[str]:
+    """The dates that cases hold before they come. Few cases may be open, so all are counted, not a sample."""
+    dates = [name for name in names if log.events[name].dtype == pl.Datetime]
+    end = _end(log) if dates else np.nan
+    return [name for name in dates if is_held_in_advance(log, log.events[name], end)]
+
+
+def _end(log: EventLog) -> float:
+    """The log's last moment, stray dates aside, in days."""
+    with muted():
+        return microseconds(default_as_of(log)) / DAY
 
 
 def _uninformative(column: pl.Series, sample: EventLog) -> str | None:

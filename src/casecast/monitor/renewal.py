@@ -46,7 +46,7 @@ def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
     Args:
         forecaster: The fitted one that is in use.
         log: Anything that `read_log` reads.
-        as_of: Later events are not seen. Default: the end of the log.
+        as_of: Later events only serve to rule out hindsight columns. Default: the end of the log.
 
     >>> from casecast import generate_log
     >>> log = generate_log(300)
@@ -59,7 +59,7 @@ def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
     if set(log.activities).isdisjoint(forecaster.activities):
         return Renewal(forecaster, False, "Kept the model: the log has none of its activities.")
     moment = resolve_as_of(log, as_of)
-    log = log.until(moment)
+    export, log = log, log.until(moment)
     times = log.events["timestamp"]
     new = times.filter(times.to_physical() > microseconds(forecaster.trained_until)).sort()
     if len(new) < FEWEST_EVENTS:
@@ -67,10 +67,10 @@ def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
         return Renewal(forecaster, False, f"Kept the model: {shortage}.")
     cut = new[-int(min(len(new) / 2, max(HELD_BACK * len(log), FEWEST_EVENTS / 2))) - 1]
     with muted():
-        return _contest(forecaster, log, cut, moment)
+        return _contest(forecaster, log, cut, moment, export)
 
 
-def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetime) -> Renewal:
+def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetime, export: EventLog) -> Renewal:
     scarce = Renewal(champion, False, "Kept the model: too few of the latest cases have gone on for a fair trial.")
     given = log.until(cut)
     ends = log.ticks[log.last]
@@ -93,7 +93,7 @@ def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetim
     changes = [change for change in detect_drift(given).changes if given.n_cases - change.position >= FEWEST_CASES]
     if changes:
         lessons[f"the cases since {changes[-1].time:%Y-%m-%d}"] = log.cases(slice(changes[-1].position, None))
-    challengers = {name: errors(fitted_like(champion, part.until(cut), cut)) for name, part in lessons.items()}
+    challengers = {name: errors(fitted_like(champion, part.until(cut), cut, export)) for name, part in lessons.items()}
 
     # Each error's change as a share of the larger of the two, so that no one measure can outweigh the rest.
     gains = {
@@ -108,13 +108,13 @@ def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetim
     if min(gains[best]) < -TOLERATED:
         return Renewal(champion, False, f"Kept the model: a new one did worse in part, on {scored_on}.", table)
     verdict = f"Renewed the model: learning from {best} cut the errors by {gain:.0%} on {scored_on}."
-    return Renewal(fitted_like(champion, lessons[best], moment), True, verdict, table)
+    return Renewal(fitted_like(champion, lessons[best], moment, export), True, verdict, table)
 
 
-def fitted_like(template: Forecaster, log: EventLog, moment: datetime) -> Forecaster:
+def fitted_like(template: Forecaster, log: EventLog, moment: datetime, export: EventLog | None = None) -> Forecaster:
     """A model with the template's settings, which may name activities and columns that this log does not have."""
     ends_with = [activity for activity in template.ends_with if activity in log.activities]
     use, ignore = ([name for name in names if name in log.attributes] for names in (template.use, template.ignore))
-    fitted = template.fresh(ends_with=ends_with, use=use, ignore=ignore).fit(log, as_of=moment)
+    fitted = template.fresh(ends_with=ends_with, use=use, ignore=ignore).fit(log, as_of=moment, screen_on=export)
     fitted.ends_with, fitted.use, fitted.ignore = template.ends_with, template.use, template.ignore
     return fitted

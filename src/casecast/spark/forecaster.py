@@ -46,7 +46,11 @@ class Forecaster:
         """Learns, on the driver, from a bounded sample of whole cases."""
         log = read_log(log)
         moment = resolve_as_of(log.span(as_of), as_of)
-        self.local.fit(log.sample(moment, self.local.seed), as_of=moment, all_closed=all_closed)
+        sample = log.sample(moment, self.local.seed)
+        with muted():  # the sample has too little of what follows `as_of` to show hindsight
+            end = moment if as_of is None else max(moment, resolve_as_of(log.span(None), None))
+            export = (sample if end == moment else log.sample(end, self.local.seed)).until(end)
+        self.local.fit(sample, as_of=moment, all_closed=all_closed, screen_on=export)
         return self
 
     def read(self, log: DataFrame | SparkLog) -> SparkLog:

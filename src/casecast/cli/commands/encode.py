@@ -60,7 +60,7 @@ def encode(
     events = source.read(log)
     moment = resolve_as_of(events, as_of)
     seen = events.until(moment)
-    screening = screened(seen, use or (), ignore or ())
+    screening = screened(seen, use or (), ignore or (), export=events)
     if not features.fit(seen.with_attributes(screening.kept)).names:
         raise CasecastError(f"The encoding {encoding!r} finds nothing to encode in this log. Choose another.")
     beside = labels(features, seen)
