@@ -8,6 +8,7 @@ import casecast
 from casecast import EventLog, Forecaster, write_log
 from casecast.forecast.labels import propose_labels
 from casecast.leakage.screening import screen_attributes
+from casecast.report.forecast import forecast_page
 
 START, DAYS, STEPS = datetime(2024, 1, 1, tzinfo=UTC), 250, ["Refer", "Book", "Remind", "Visit", "Letter"]
 MIDWAY = START + timedelta(days=150)
@@ -122,7 +123,9 @@ def test_commands_screen_the_whole_export(export, command, run, tmp_path):
     assert "'x'" in done.out + done.err
 
 
-def test_a_backtest_on_finished_cases_keeps_a_plan(monkeypatch):
+@pytest.fixture
+def kept(monkeypatch):
+    """The attributes that each forecaster learnt from."""
     kept, fit = [], Forecaster.fit
 
     def watched(self, *arguments, **keywords):
@@ -130,5 +133,15 @@ def test_a_backtest_on_finished_cases_keeps_a_plan(monkeypatch):
         return self
 
     monkeypatch.setattr(Forecaster, "fit", watched)
+    return kept
+
+
+def test_a_reports_backtest_leaves_out_what_the_forecaster_did(export, kept):
+    forecast_page(Forecaster("last-activity").fit(export, as_of=MIDWAY), export, as_of=MIDWAY)
+    assert len(kept) > 1
+    assert not any(kept)
+
+
+def test_a_backtest_on_finished_cases_keeps_a_plan(kept):
     casecast.evaluate(clinic(booked), "last-activity", split="holdout")
     assert kept == [["x"]]

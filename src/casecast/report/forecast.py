@@ -169,8 +169,11 @@ def _checked(
         if len(log) > BACKTESTED and not forecaster.model.across_cases:
             cases, log = log.n_cases, log.cases(sample_cases(log, BACKTESTED, forecaster.seed))
             sample = [f"To save time, the check used {log.n_cases:,} of the {cases:,} cases, drawn at random."]
+        # This log ends at the forecast's moment, so it may not show all the hindsight that the whole export did.
+        hindsight = [name for name in forecaster.screening.hindsight if name in log.attributes]
+        unfitted = forecaster.fresh(ignore=[*forecaster.ignore, *hindsight])
         try:
-            backtest = evaluate(log, forecaster.fresh(), as_of=caseload.as_of, all_closed=all_closed, deadline=deadline)
+            backtest = evaluate(log, unfitted, as_of=caseload.as_of, all_closed=all_closed, deadline=deadline)
         except CasecastError as error:
             return Trust("The forecasts could not be checked", [f"The backtest failed. {error}"]), None, []
     found = trust(backtest, backtest.scores["model"][0])
