@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from casecast.log.eventlog import EventLog
     from casecast.log.generate import generate_log
     from casecast.monitor import renew
+    from casecast.prediction.clock import Clock
 
 __all__ = [
     "CasecastError",
+    "Clock",
     "EventLog",
     "Forecaster",
     "causes",
@@ -37,6 +39,7 @@ __all__ = [
 
 # Imported on first use, so that `casecast --help` loads no numerical library.
 _HOMES = {
+    "Clock": "prediction.clock",
     "EventLog": "log.eventlog",
     "Forecaster": "forecast.forecaster",
     "causes": "insight.causes",

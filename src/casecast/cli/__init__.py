@@ -4,11 +4,14 @@ import gc
 import importlib
 import logging
 import sys
+from collections.abc import Collection
 from contextlib import nullcontext
+from typing import Any
 
 import typer
 
 from casecast import progress
+from casecast.cli.config import config_flag
 from casecast.cli.flags import with_groups
 from casecast.cli.lightgbm_import import LightGbmWithoutAdapters
 from casecast.errors import CasecastError
@@ -19,10 +22,11 @@ COMMANDS = {
     "Understand a log": ["profile", "causes", "drift", "automaton", "encode", "convert"],
     "Keep watch": ["serve", "renew"],
 }
+PANELS = {name: panel for panel, names in COMMANDS.items() for name in names}
 
 
-def build_app(wanted: str | None = None) -> typer.Typer:
-    """The app in which the command `wanted` can run. Building flags is slow, so any other command is only listed."""
+def build_app(wanted: Collection[str] = ()) -> typer.Typer:
+    """The app in which the `wanted` commands can run. Building flags is slow, so without any they are only listed."""
     app = typer.Typer(
         help="Forecast the open cases of an event log. Start with: casecast demo",
         add_completion=False,
@@ -30,12 +34,15 @@ def build_app(wanted: str | None = None) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     app.callback()(lambda: None)
-    panels = {name: panel for panel, names in COMMANDS.items() for name in names}
-    for name in [wanted] if wanted in panels else panels:
-        command = getattr(importlib.import_module(f"casecast.cli.commands.{name}"), str(name))
-        register = app.command(name, help=command.__doc__, rich_help_panel=panels[name])
-        register(with_groups(command) if name == wanted else lambda: None)
+    for name in wanted or PANELS:
+        command = getattr(importlib.import_module(f"casecast.cli.commands.{name}"), name)
+        register = app.command(name, help=command.__doc__, rich_help_panel=PANELS[name])
+        register(with_groups(command, config_flag(_commands)) if wanted else lambda: None)
     return app
+
+
+def _commands() -> dict[str, Any]:
+    return dict(typer.main.get_group(build_app(PANELS)).commands)
 
 
 class _Notes(logging.Handler):
@@ -49,9 +56,8 @@ def run(arguments: list[str]) -> None:
     progress.logger.setLevel(logging.INFO)
     try:
         with progress.bars() if sys.stderr.isatty() else nullcontext():
-            build_app(next((word for word in arguments if not word.startswith("-")), None))(
-                arguments, prog_name="casecast"
-            )
+            named = [word for word in arguments if not word.startswith("-")][:1]
+            build_app(PANELS.keys() & named)(arguments, prog_name="casecast")
     except CasecastError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

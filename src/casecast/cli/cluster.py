@@ -43,7 +43,7 @@ class Job:
 
         forecasts = self.forecaster.predict(self.log, as_of=self.moment, **rows.arguments())
         zone = self.log.specimen.time_zone
-        risks = ["p_late"] * (rows.deadline is not None) + [
+        risks = ["p_late"] * ("p_late" in forecasts.columns) + [
             outcome.name for outcome in self.forecaster.local.classifiers
         ]
         with parquet.ranked(forecasts, risks[0] if risks and not rows.every_event else None) as ranked:

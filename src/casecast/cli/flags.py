@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import Any
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer needs it, with a parameter for each field of each group."""
+def with_groups(command: Callable[..., None], config: Any) -> Callable[..., None]:
+    """The command as Typer needs it: with a parameter for each field of each group, and the flag `config`."""
     signature = inspect.signature(command)
     groups: dict[str, Any] = {
         name: p.annotation for name, p in signature.parameters.items() if dataclasses.is_dataclass(p.annotation)
@@ -16,7 +16,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)
-    def flat(**given: Any) -> None:
+    def flat(config: object = None, **given: Any) -> None:
         built = {name: group(**{flag: given.pop(flag) for flag in members[name]}) for name, group in groups.items()}
         command(**given, **built)
 
@@ -25,6 +25,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         for name, parameter in signature.parameters.items()
         for flag in (members[name].values() if name in groups else [parameter])
     ]
+    parameters.append(inspect.Parameter("config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=config))
     flat.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
     flat.__annotations__ = {flag.name: flag.annotation for flag in parameters}
     return flat

@@ -1,7 +1,7 @@
 """The flags that several commands share, each declared once."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,8 +14,9 @@ from casecast.models import MODELS, make_model, model_class, settings_of
 if TYPE_CHECKING:
     from casecast.forecast.forecaster import Forecaster
     from casecast.log import EventLog
+    from casecast.prediction.clock import Clock
 
-LEARNING, ROWS = "Learning", "The forecast's rows"
+LEARNING, ROWS, CLOCK = "Learning", "The forecast's rows", "The deadline and its clock"
 _MODEL_HELP = f"One of: {', '.join(MODELS)}."
 
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A model file from `casecast train`.")]
@@ -45,6 +46,10 @@ def repeatable(flag: str, metavar: str, text: str, panel: str = LEARNING) -> Any
     return Option(flag, metavar=metavar, help=f"{text} Repeatable.", rich_help_panel=panel)
 
 
+Until = Annotated[list[str] | None, repeatable("--until", "ACTIVITY", "The finish that matters, such as Resolved.")]
+TrainedUntil = Annotated[
+    list[str] | None, repeatable("--until", "ACTIVITY", "Checks that the model was trained with this --until.")
+]
 EndsWith = Annotated[
     list[str] | None, repeatable("--ends-with", "ACTIVITY", "A case is finished when its last event is this.")
 ]
@@ -71,20 +76,12 @@ Descriptions = Annotated[
         rich_help_panel=LEARNING,
     ),
 ]
-Deadline = Annotated[
-    str | None,
-    Option(
-        "--deadline",
-        metavar="30d|COLUMN",
-        help="A duration from each case's start, or a column of due dates. Adds p_late.",
-        rich_help_panel=ROWS,
-    ),
-]
 
 
 @dataclass
 class Learning:
     all_closed: AllClosed = False
+    until: Until = None
     ends_with: EndsWith = None
     use: Use = None
     ignore: Ignore = None
@@ -111,6 +108,7 @@ class Learning:
         """The `Forecaster` settings other than the model."""
         lists = {"ends_with": self.ends_with, "use": self.use, "ignore": self.ignore, "outcomes": self.outcomes}
         return {name: value or () for name, value in lists.items()} | {
+            "until": self.until or (),
             "balance_variants": self.balance_variants,
             "enrich_variants": self.enrich_variants,
             "seed": self.seed,
@@ -132,10 +130,10 @@ class Learning:
             given["budget"] = _seconds(self.budget)
         return [make_model(name, **{key: given[key] for key in given.keys() & known[name]}) for name in names]
 
-    def forecaster(self, model: str) -> "Forecaster":
+    def forecaster(self, model: str, deadline: "Clock | None" = None) -> "Forecaster":
         from casecast.forecast.forecaster import Forecaster
 
-        return Forecaster(self.models([model])[0], **self.shared())
+        return Forecaster(self.models([model])[0], deadline=deadline, **self.shared())
 
 
 def labelled(log: "EventLog", labels: list[Path] | None, outcomes: list[str] | None) -> "EventLog":
@@ -164,9 +162,46 @@ def _setting(text: str) -> tuple[str, Any]:
         return name, value
 
 
+def _of_clock(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel=CLOCK)
+
+
 @dataclass
-class Rows:
-    deadline: Deadline = None
+class ClockFlags:
+    deadline: Annotated[
+        str | None,
+        _of_clock(
+            "TARGET",
+            "30d, 16bh or 5bd (working hours or days), a date, a column of either, 'COLUMN in hours', or "
+            "'priority: High=8bh, Low=5bd'. Adds p_late.",
+        ),
+    ] = None
+    hours: Annotated[
+        str | None, _of_clock("TEXT", "Working hours, such as 'Mon-Fri 09:00-17:00'. Default: learnt.")
+    ] = None
+    holidays: Annotated[
+        str | None, _of_clock("CODE|FILE", "A country or region, such as DE-BY, or a file with a date on each line.")
+    ] = None
+    paused_in: Annotated[
+        list[str] | None, repeatable("--paused-in", "ACTIVITY", "The clock stops from this event to the next.", CLOCK)
+    ] = None
+    started: Annotated[
+        str | None, _of_clock("COLUMN", "The date at which the clock starts, or first-event. Default: such as Created.")
+    ] = None
+
+    def clock(self) -> "Clock | None":
+        """The settings that were given, if any."""
+        from casecast.prediction.clock import Clock
+
+        given = {field.name: value for field in fields(ClockFlags) if (value := getattr(self, field.name))}
+        return Clock(**given) if given else None
+
+
+@dataclass
+class Rows(ClockFlags):
+    quantiles: Annotated[
+        list[float] | None, repeatable("--quantile", "0.95", "Add this quantile of the finish.", ROWS)
+    ] = None
     all_cases: Annotated[bool, Option("--all-cases", help="A row for closed cases too.", rich_help_panel=ROWS)] = False
     every_event: Annotated[
         bool, Option("--every-event", help="A row after each event, as of that event.", rich_help_panel=ROWS)
@@ -178,4 +213,5 @@ class Rows:
 
     def arguments(self) -> dict[str, Any]:
         """The keywords of `Forecaster.predict`."""
-        return vars(self) | {"keep": self.keep or ()}
+        own = {"all_cases": self.all_cases, "every_event": self.every_event, "paths": self.paths}
+        return own | {"deadline": self.clock(), "keep": self.keep or (), "quantiles": self.quantiles or ()}

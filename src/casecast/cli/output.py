@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from casecast.errors import CasecastError
-from casecast.progress import note
+from casecast.progress import enumerated, note
 
 if TYPE_CHECKING:
     import polars as pl
 
     from casecast.cli.source import Source
     from casecast.forecast.caseload import Caseload
+    from casecast.forecast.forecaster import Forecaster
     from casecast.log import EventLog
 
 SHOWN = 25  # rows of a long table on a terminal
@@ -51,12 +52,23 @@ def check_table_out(out: Path | None, *inputs: str | Path) -> None:
         check_table_path(out)
 
 
-def open_caseload(model: Path, log: str, source: "Source", as_of: str | None, out: Path | None) -> "Caseload":
-    """The log's cases as a saved model sees them."""
+def load_model(model: Path, until: list[str] | None) -> "Forecaster":
+    """A saved model, which must have been trained for the milestone that is asked about, if one is."""
     from casecast.forecast.forecaster import Forecaster
 
-    check_table_out(out, log, model)
     forecaster = Forecaster.load(model)
+    if until and set(until) != set(forecaster.until):
+        trained = f"with --until {enumerated(forecaster.until)}" if forecaster.until else "without --until"
+        raise CasecastError(f"{model} was trained {trained}. For another milestone, train a model with that --until.")
+    return forecaster
+
+
+def open_caseload(
+    model: Path, log: str, source: "Source", as_of: str | None, out: Path | None, until: list[str] | None
+) -> "Caseload":
+    """The log's cases as a saved model sees them."""
+    check_table_out(out, log, model)
+    forecaster = load_model(model, until)
     events = source.read(log, like=forecaster.read_options)
     return forecaster.caseload(events, as_of=announce_as_of(events, as_of))
 

@@ -35,4 +35,4 @@ def report_forecasts(forecaster: "Forecaster", log: "EventLog", rows: Rows, repo
     if report is not None:
         from casecast.report import forecast_page
 
-        deliver_report(forecast_page(forecaster, log, deadline=rows.deadline, keep=rows.keep or (), **more), report)
+        deliver_report(forecast_page(forecaster, log, deadline=rows.clock(), keep=rows.keep or (), **more), report)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,25 @@ import polars as pl
 
 from casecast.errors import CasecastError, unknown
 from casecast.evaluation import risks
+from casecast.evaluation.truth import with_truth_to
 from casecast.forecast.forecaster import Forecaster, Moment
+from casecast.forecast.lessons import Lessons
 from casecast.io.as_of import resolve_as_of
 from casecast.io.read import read_log
-from casecast.leakage.notes import screened
 from casecast.leakage.screening import Screening
 from casecast.log import EventLog
 from casecast.models import BASELINE, settings_of
 from casecast.models.base import Model
+from casecast.prediction.clock import DeadlineSetting
+from casecast.prediction.clock_defaults import ClockDefaults
 from casecast.prediction.deadlines import Deadline
 from casecast.prediction.prediction import Prediction
 from casecast.progress import muted, note, stage
-from casecast.survival.history import History
 from casecast.validation import splits
-from casecast.validation.scores import marked, measures, scores, with_truth
+from casecast.validation.scores import marked, measures, scores
 
 SPLITS = ("live", "holdout", "folds")
-QUESTION = ("ends_with", "outcomes", "seed")
+QUESTION = ("until", "ends_with", "outcomes", "seed")
 Contender = str | Model | Forecaster
 
 
@@ -68,7 +69,7 @@ def evaluate(
     as_of: Moment = None,
     all_closed: bool = False,
     paths: bool = True,
-    deadline: str | timedelta | None = None,
+    deadline: DeadlineSetting = None,
     **settings: Any,
 ) -> Evaluation:
     """Backtests the models, and the baseline beside them.
@@ -80,7 +81,7 @@ def evaluate(
         as_of: Later events only serve to rule out hindsight columns.
         all_closed: Every case in the log is finished.
         paths: Scores the remaining paths too.
-        deadline: Scores `p_late` for this deadline too.
+        deadline: Scores `p_late` for this deadline or `Clock` too. Default: the first forecaster's own.
         settings: Those of `Forecaster`, for every model.
 
     >>> import casecast
@@ -95,30 +96,33 @@ def evaluate(
         note("A log without timestamps cannot be cut in time: using the holdout split.")
         split = "holdout"
     moment, first = resolve_as_of(log, as_of), next(iter(forecasters.values()))
-    histories = {
-        ends_with: History.of(log, moment, all_closed=all_closed, ends_with=ends_with)
-        for ends_with in dict.fromkeys(tuple(forecaster.ends_with) for forecaster in forecasters.values())
+    lessons = {
+        finish: Lessons(log, moment, until=finish[0], ends_with=finish[1], all_closed=all_closed)
+        for finish in dict.fromkeys(map(_finish, forecasters.values()))
     }
-    for history in histories.values():
-        note(str(history.status_model))
-    export, log = log, history.log
-    due = None if deadline is None else Deadline.of(deadline, log)
-    log = log if due is None else due.prepared(log)
+    for each in lessons.values():
+        note(str(each))
+    export, log, clock = log, each.seen, first.clock(deadline)
+    if due := ClockDefaults.learn(log, each.cases.log.cases(each.cases.is_finished)).deadline(clock, log):
+        due.target.check_values(log)
+        due.review(log, clock)
     # Some hindsight shows only in the whole log. A forecast would leave it out, so the trials must too.
-    labels = [column for condition in first.conditions(log) for column in condition.columns]
-    screening = screened(log, first.use, first.ignore, labels, export=export)
+    screening = lessons[_finish(first)].screened(first.use, first.ignore, first.conditions(log), export)
     forecasters = {label: _for_trials(each, log, split, screening) for label, each in forecasters.items()}
-    trials = {ends_with: _trials(split, log, each.is_finished, first.seed) for ends_with, each in histories.items()}
+    trials = {finish: _trials(split, log, each.cases.is_finished, first.seed) for finish, each in lessons.items()}
 
     tables, rows = [], []
-    with stage("Backtesting", len(forecasters) * len(trials[tuple(first.ends_with)])) as advance:
+    with stage("Backtesting", len(forecasters) * len(trials[_finish(first)])) as advance:
         for label, forecaster in forecasters.items():
-            history = histories[tuple(forecaster.ends_with)]
-            for number, trial in enumerate(trials[tuple(forecaster.ends_with)], 1):
+            known = lessons[_finish(forecaster)]
+            for number, trial in enumerate(trials[_finish(forecaster)], 1):
                 with muted():
                     fitted = _fitted(forecaster, trial)
-                    table = forecast_trial(fitted, trial, log, history.is_finished, paths=paths, deadline=due)
-                table = risks.with_truth(table, fitted, log, history, whole_cases=trial.cut is None)
+                    # The pauses to come are learnt from the trial's past alone.
+                    past = fitted.clock_defaults.timelines if fitted.clock_defaults else None
+                    own = due and replace(due, timelines=past)
+                    table = forecast_trial(fitted, trial, log, known.cases.is_finished, paths=paths, deadline=own)
+                table = risks.with_truth(table, fitted, known, due, whole_cases=trial.cut is None)
                 tables.append(table.select(pl.lit(label).alias("model"), pl.lit(number).alias("trial"), pl.all()))
                 rows.append({"model": label} | scores(table) | risks.scores(table))
                 advance(detail=label)
@@ -130,6 +134,10 @@ def evaluate(
     if not means["forecasts"].sum():
         raise CasecastError("No case was open at the backtest's cuts, so there is nothing to score. Try --split folds.")
     return Evaluation(split, means if split == "live" else means.drop("open_f1"), pl.concat(tables, how="diagonal"))
+
+
+def _finish(forecaster: Forecaster) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    return tuple(forecaster.until), tuple(forecaster.ends_with)
 
 
 def _trials(split: str, log: EventLog, finished: np.ndarray, seed: int) -> list[splits.Trial]:
@@ -147,6 +155,7 @@ def _for_trials(forecaster: Forecaster, log: EventLog, split: str, screening: Sc
     # Only open cases show that a date is a plan, and only the live split learns from any.
     dates = [name for name in screening.kept if split != "live" and log.events[name].dtype == pl.Datetime]
     return forecaster.fresh(
+        deadline=None,
         use=[*forecaster.use, *(name for name in dates if name not in forecaster.ignore)],
         ignore=[*forecaster.ignore, *(name for name in screening.hindsight if name not in forecaster.use)],
         rules=forecaster.rules and forecaster.rules.checked(log.activities),
@@ -205,4 +214,6 @@ def forecast_trial(
         )
 
     rows = pl.concat(forecaster.map_predictions(trial.asked, trial.cut, table))
-    return marked(with_truth(rows, log, finished), end_is_class=trial.cut is None)
+    if forecaster.milestone and trial.cut is None:
+        rows = rows.filter(~forecaster.milestone.episodes(trial.asked).beyond)
+    return marked(with_truth_to(forecaster.milestone, rows, log, finished), end_is_class=trial.cut is None)

@@ -35,7 +35,7 @@ class Caseload:
         self._effects = Effects(forecaster, self.log)
 
     @cached_property
-    def _standing(self) -> tuple[np.ndarray, list[Prediction]]:
+    def _predictions(self) -> tuple[np.ndarray, list[Prediction]]:
         def work(prediction: Prediction) -> tuple[np.ndarray, Prediction]:
             return prediction.status == CLOSED, prediction.only(prediction.status != CLOSED)
 
@@ -45,7 +45,13 @@ class Caseload:
     @property
     def closed(self) -> np.ndarray:
         """For each case of `log`, whether it is finished."""
-        return self._standing[0]
+        return self._predictions[0]
+
+    @cached_property
+    def standing(self) -> np.ndarray:
+        """For each case of `log`, the row of its latest event; or of its finish, if later events do not count."""
+        milestone = self.forecaster.milestone
+        return milestone.episodes(self.log).standing[self.log.last] if milestone else self.log.last
 
     def numbers(self, cases: Cases) -> np.ndarray:
         """The places of these cases in `log`."""
@@ -59,7 +65,7 @@ class Caseload:
 
     def remaining(self) -> pl.DataFrame:
         """For each open or stalled `case`, its `remaining_days` at 25 equally likely levels: 2%, 6%, ... 98%."""
-        predictions = self._standing[1]
+        predictions = self._predictions[1]
         return pl.DataFrame(
             {
                 "case": self.log.events["case"][self.log.first[~self.closed]],
@@ -86,7 +92,7 @@ class Caseload:
             per: "hour", "day", "week" or "month".
             periods: How many of them.
         """
-        return workload.workload(self._standing[1], self.log, self.closed, self.as_of, per, periods)
+        return workload.workload(self._predictions[1], self.log, self.closed, self.as_of, per, periods)
 
     def drivers(self) -> pl.DataFrame:
         """What moves each target most, beside the last activity: `target`, `driver`, `effect`, `unit`, `share`."""

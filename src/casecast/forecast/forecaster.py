@@ -5,7 +5,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +14,15 @@ import polars as pl
 from casecast import storage
 from casecast.errors import CasecastError, check_known
 from casecast.forecast.caseload import Caseload
+from casecast.forecast.lessons import Lessons, with_attributes
 from casecast.io.as_of import resolve_as_of
 from casecast.io.read import read_log
-from casecast.leakage.notes import screened
 from casecast.log import EventLog
 from casecast.log.variants import variant_weights
 from casecast.models import BASELINE, make_model, settings_of
 from casecast.models.base import Model
+from casecast.prediction.clock import Clock, DeadlineSetting
+from casecast.prediction.clock_defaults import ClockDefaults
 from casecast.prediction.conditions import Condition, parse_condition
 from casecast.prediction.deadlines import Deadline
 from casecast.prediction.event_sampler import EventSampler
@@ -28,9 +30,12 @@ from casecast.prediction.outcomes import Outcome
 from casecast.prediction.paths import Paths
 from casecast.prediction.prediction import Prediction
 from casecast.prediction.predictor import Predictor
+from casecast.prediction.quantiles import checked_levels
+from casecast.prediction.reach import Reach
 from casecast.prediction.rows import by_risk, with_kept
 from casecast.prediction.zero_shot import Descriptions, read_descriptions
 from casecast.progress import note, stage, warn
+from casecast.storage import fitted
 from casecast.survival.history import History
 from casecast.survival.status import CLOSED
 
@@ -58,6 +63,10 @@ class Forecaster(Predictor):
     """A model's name, or a `Model`. After `fit`, a fitted copy."""
     _: KW_ONLY
     seed: int = 0
+    until: Sequence[str] = ()
+    """The finish that matters, such as "Resolved". Forecasts run to a case's next such event, and gain `p_reach`."""
+    deadline: Any = None
+    """A deadline or a `Clock`, for every forecast that names no other. It is kept as a `Clock`."""
     ends_with: Sequence[str] = ()
     """A case is finished when its last event is one of these, and no other is. Default: learnt from the log."""
     use: Sequence[str] = ()
@@ -73,6 +82,8 @@ class Forecaster(Predictor):
     """Domain rules that the forecasts obey: a TOML file, a mapping of the same form, or `Rules`."""
     descriptions: Any = None
     """What activities mean, by name or in a TOML file. They find the stand-in for one never seen in training."""
+    clock_defaults: ClockDefaults | None = fitted()
+    own_deadline: Deadline | None = fitted()
 
     def __post_init__(self) -> None:
         if isinstance(self.model, str):
@@ -80,6 +91,7 @@ class Forecaster(Predictor):
         if not isinstance(self.model, Model):
             raise CasecastError("The model is a name or a casecast Model. Wrap a scikit-learn one in Estimator.")
         self.ends_with, self.use, self.ignore = listed(self.ends_with), listed(self.use), listed(self.ignore)
+        self.until, self.deadline = listed(self.until), None if self.deadline is None else Clock.of(self.deadline)
         self.outcomes = list(dict.fromkeys(text.strip() for text in listed(self.outcomes)))
         if self.rules is not None:
             from casecast.forecast.rules import Rules
@@ -115,32 +127,49 @@ class Forecaster(Predictor):
         export = log if screen_on is None else read_log(screen_on, like=log.read_options)
         moment, conditions = resolve_as_of(log, as_of), self.conditions(log)
         rules = self.rules and self.rules.checked(log.activities)
-        labels = list(dict.fromkeys(column for condition in conditions for column in condition.columns))
         with stage("Learning"):
-            labelled = History.of(
-                log, moment, all_closed=all_closed, ends_with=self.ends_with, sample=not self.model.across_cases
-            )
-            screening = screened(labelled.log, self.use, self.ignore, labels, export=export)
-            history = dataclasses.replace(labelled, log=labelled.log.with_attributes(screening.kept))
-            note(str(history.status_model))
+            finish: dict[str, Any] = {"until": self.until, "ends_with": self.ends_with}
+            lessons = Lessons(log, moment, **finish, all_closed=all_closed, sample=not self.model.across_cases)
+            screening = lessons.screened(self.use, self.ignore, conditions, export)
+            history = with_attributes(lessons.history, screening.kept)
+            note(str(lessons))
+            defaults = ClockDefaults.learn(lessons.seen, history.log.cases(history.is_finished), self.seed)
+            if deadline := defaults.deadline(self.clock(), log):
+                deadline.target.check_values(log)
             if (finished := int(history.is_finished.sum())) < FEW_CASES:
                 warn(f"Fewer than {FEW_CASES} finished cases to learn from: expect rough forecasts.")
             if rules:
-                rules.review(history.log)
+                rules.review(lessons.cases.log)
             baseline = self.model.name == BASELINE
-            classifiers = [Outcome(rule, history, labelled.log, self.seed, baseline=baseline) for rule in conditions]
-            self.model = self.fresh().model.fit(weighted := self._weighted(history), self.seed)
+            classifiers = [
+                Outcome(
+                    rule,
+                    with_attributes(lessons.cases, screening.kept),
+                    lessons.labelled(rule.columns),
+                    self.seed,
+                    baseline=baseline,
+                )
+                for rule in conditions
+            ]
+            self.model = self._fitted_model(weighted := self._weighted(history))
+            self.reach = (
+                Reach(weighted, self.until, self._fitted_model, self.seed, baseline=baseline) if self.until else None
+            )
             self.paths, self.event_sampler = Paths(weighted), EventSampler(history, self.model, self.seed)
         self.read_options, self.screening, self.status_model = log.read_options, screening, history.status_model
         self.activities, self.trained_until = history.activities, moment
-        self.classifiers, self.rules = classifiers, rules
+        self.classifiers, self.rules, self.milestone = classifiers, rules, lessons.milestone
+        self.clock_defaults, self.own_deadline = defaults, deadline
         self.small_sample_blur = min(UNSEEN_CASES / max(finished, 1), MAX_BLUR) if finished < ENOUGH_CASES else 0.0
         if self.enrich_variants:
             from casecast.forecast.simulation.enrichment import enriched
 
             with stage("Learning again"):
-                self.model = self.fresh().model.fit(self._weighted(enriched(history, self)), self.seed)
+                self.model = self._fitted_model(self._weighted(enriched(history, self)))
         return self
+
+    def _fitted_model(self, history: History) -> Model:
+        return self.fresh().model.fit(history, self.seed)
 
     def _weighted(self, history: History) -> History:
         return history.weighted(variant_weights(history.log)) if self.balance_variants else history
@@ -157,6 +186,27 @@ class Forecaster(Predictor):
             raise CasecastError("Of the model and the log, one has timestamps and the other has none.")
         return log
 
+    def clock(self, deadline: DeadlineSetting = None) -> Clock:
+        """The remembered settings of the clock, overridden by those given."""
+        return Clock.of(self.deadline).overridden(Clock.of(deadline))
+
+    def deadline_in(self, log: EventLog, deadline: DeadlineSetting = None) -> Deadline | None:
+        """What `clock(deadline)` means in a log, which may be of one case; None if it has no deadline."""
+        if (clock := self.clock(deadline)) == self.deadline and self.own_deadline:
+            return self.own_deadline
+        known = [*self.known_activities, *(self.clock().paused_in or ())]
+        return (self.clock_defaults or ClockDefaults.of_old_model(log)).deadline(clock, log, known)
+
+    def reviewed_deadline(self, log: EventLog, deadline: DeadlineSetting = None) -> Deadline | None:
+        """As `deadline_in`, for a whole log: it says how the clock runs there, and refuses slips."""
+        if due := self.deadline_in(log, deadline):
+            if due.target != (self.own_deadline and self.own_deadline.target):
+                due.target.check_values(log)
+            due.review(log, self.clock(deadline))
+        elif deadline:
+            warn("The clock's settings do nothing without a deadline. Add --deadline.")
+        return due
+
     def predict(
         self,
         log: Any,
@@ -166,7 +216,8 @@ class Forecaster(Predictor):
         every_event: bool = False,
         keep: Sequence[str] = (),
         paths: bool = False,
-        deadline: str | timedelta | Deadline | None = None,
+        deadline: DeadlineSetting | Deadline = None,
+        quantiles: float | Sequence[float] = (),
     ) -> pl.DataFrame:
         """A row for each open or stalled case, riskiest first. docs/reference.md describes the columns.
 
@@ -177,22 +228,21 @@ class Forecaster(Predictor):
             every_event: Gives a row after each event instead, as of that event.
             keep: Attributes whose latest values are added as columns.
             paths: Adds the column `path`.
-            deadline: A duration from each case's start, such as "30d", or a column of due dates.
+            deadline: A deadline such as "30d", or a `Clock`. What it leaves unset is as the forecaster remembers it.
+            quantiles: Levels such as 0.95. Each adds that quantile of the finish, in days and as a date.
         """
         log = self.read(log)
         keep = list(dict.fromkeys(listed(keep)))
         check_known("attribute", keep, log.attributes)
         moment = None if every_event and as_of is None else resolve_as_of(log, as_of)
         log = log if moment is None else log.until(moment)
-        due = None
-        if deadline is not None:
-            due = deadline if isinstance(deadline, Deadline) else Deadline.of(deadline, log)
-            log = due.prepared(log)
+        due = deadline if isinstance(deadline, Deadline) else self.reviewed_deadline(log, deadline)
+        levels = checked_levels(quantiles, log)
 
         def table(prediction: Prediction) -> pl.DataFrame:
             if not (all_cases or every_event):  # a first row keeps the columns' types where every case is closed
                 prediction = prediction.only((prediction.status != CLOSED) | (prediction.rows == prediction.rows[0]))
-            rows = with_kept(self.columns(prediction, paths=paths, deadline=due), prediction, keep)
+            rows = with_kept(self.columns(prediction, paths=paths, deadline=due, quantiles=levels), prediction, keep)
             return rows if all_cases or every_event else rows.filter(pl.col("status") != "closed")
 
         rows = pl.concat(self.map_predictions(log, None if every_event else moment, table))

@@ -10,18 +10,17 @@ import polars as pl
 from casecast.encoding.default import default_features
 from casecast.errors import CasecastError, check_known, unknown
 from casecast.explain.similar import rank_scaled
+from casecast.forecast.lessons import Lessons, with_attributes
 from casecast.io.as_of import resolve_as_of
 from casecast.io.read import read_log
 from casecast.io.sources import open_table
 from casecast.io.values import as_text
-from casecast.leakage.notes import screened
 from casecast.log import EventLog
 from casecast.log.eventlog import CORE
 from casecast.log.read_options import ReadOptions
 from casecast.prediction.conditions import parse_condition
 from casecast.prediction.outcomes import Outcome
 from casecast.progress import muted, note, warn
-from casecast.survival.history import History
 
 POOL = 20_000  # the most unlabelled cases, and the most labelled ones, that are compared
 MIN_LABELS = 3  # of each class, before the classifier's uncertainty is used
@@ -80,6 +79,7 @@ def propose_labels(
     count: int = 20,
     *,
     as_of: str | date | datetime | None = None,
+    until: Sequence[str] = (),
     ends_with: Sequence[str] = (),
     all_closed: bool = False,
     use: Sequence[str] = (),
@@ -96,6 +96,7 @@ def propose_labels(
         outcome: A rule about a label, such as 'fraud = yes'.
         count: How many cases to propose.
         as_of: Later events only serve to rule out hindsight columns. Default: the end of the log.
+        until: The finish that matters, as for `Forecaster`.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the log is finished.
         use, ignore: Attributes to use even if they look like hindsight or identifiers, and to leave out.
@@ -112,9 +113,9 @@ def propose_labels(
         note(f"{unknown('column', name, log.attributes)} Taking it for a label that no case has yet.")
     check_known("activity", rule.activities, log.activities)
     moment = resolve_as_of(log, as_of)
-    seen = log.until(moment)
-    features = log.with_attributes(screened(seen, use, ignore, rule.columns, export=log).kept)
-    history = History.of(features, moment, all_closed=all_closed, ends_with=ends_with)
+    lessons = Lessons(log, moment, until=until, ends_with=ends_with, all_closed=all_closed)
+    history = with_attributes(lessons.cases, lessons.screened(use, ignore, [rule], log).kept)
+    seen = lessons.labelled(rule.columns)
     log, truth, finished = history.log, rule.truth(seen), history.is_finished
     random = np.random.default_rng(seed)
     pool, labelled = (

@@ -87,6 +87,7 @@ def causes(
     depth: int = 3,
     balance_variants: bool = False,
     as_of: str | date | datetime | None = None,
+    until: Sequence[str] = (),
     ends_with: Sequence[str] = (),
     all_closed: bool = False,
     use: Sequence[str] = (),
@@ -103,6 +104,7 @@ def causes(
         depth: The most conditions in a rule.
         balance_variants: Gives every variant the same total weight in training.
         as_of: Later events only serve to rule out hindsight columns. Default: the end of the log.
+        until: The finish that matters, as for `Forecaster`.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the log is finished.
         use, ignore: Attributes to use even if they look like hindsight or identifiers, and to leave out.
@@ -116,7 +118,7 @@ def causes(
         raise CasecastError(f"A readable tree has a depth from 1 to {MAX_DEPTH}, not {depth}.")
     condition, export = parse_condition(outcome), read_log(log)
     condition.check(export)
-    log, finished = finished_cases(export, as_of, ends_with, all_closed)
+    log, finished = finished_cases(export, as_of, ends_with, all_closed, until, condition.columns)
     screening = screened(log, use, ignore, list(condition.columns), export=export)
     truth = condition.truth(log)
     usable = finished & ~np.isnan(truth)

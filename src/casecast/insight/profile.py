@@ -86,6 +86,7 @@ def profile(
     log: Any,
     *,
     as_of: str | date | datetime | None = None,
+    until: Sequence[str] = (),
     ends_with: Sequence[str] = (),
     all_closed: bool = False,
     seed: int = 0,
@@ -95,6 +96,7 @@ def profile(
     Args:
         log: Anything that `read_log` reads.
         as_of: Later events only serve to rule out hindsight columns. Default: the end of the log.
+        until: The finish that matters, as for `Forecaster`.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the log is finished.
         seed: Seeds the samples for distributions and clusters.
@@ -103,7 +105,7 @@ def profile(
     >>> profile(generate_log(200)).parallel_sets
     [['Check budget', 'Check policy']]
     """
-    log, finished = finished_cases(export := read_log(log), as_of, ends_with, all_closed)
+    log, finished = finished_cases(export := read_log(log), as_of, ends_with, all_closed, until)
     with stage("Profiling"):
         variants, relations, screening = variant_table(log), Relations(log), screen_attributes(log, export=export)
         activities = relations.activities

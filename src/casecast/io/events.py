@@ -72,7 +72,8 @@ def to_events(table: Table, read_options: ReadOptions, like: ReadOptions) -> tup
     names = distinct_names([*CORE, *(column.name for column in columns + extra)])[len(CORE) :]
     events = events.hstack([column.alias(name) for column, name in zip(columns + extra, names, strict=True)])
     text = tuple(column.name for column in columns if column.dtype == pl.String and column.count())
-    return events, replace(read_options, decimal=mark, text=text)
+    durations = tuple(column.name for column in rest if column.dtype == pl.Duration)
+    return events, replace(read_options, decimal=mark, text=text, durations=durations)
 
 
 def _unfolded(table: Table, read_options: ReadOptions) -> tuple[Table, pl.Series, pl.Series]:

@@ -33,5 +33,7 @@ class ReadOptions(Stored):
     """The decimal mark of numbers that could be read in two ways, such as 1,250."""
     text: tuple[str, ...] = ()
     """Attributes that are text, even in an export where they happen to hold only numbers."""
+    durations: tuple[str, ...] = ()
+    """Attributes that the source held as durations. In the log they are numbers of days."""
     charset: str | None = None
     sheet: str | None = None

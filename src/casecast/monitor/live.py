@@ -24,7 +24,6 @@ from casecast.monitor.records import events_of
 from casecast.monitor.registry import Registry, Served, check_servable
 from casecast.monitor.renewal import FEWEST_EVENTS, Renewal, fitted_like, renew
 from casecast.monitor.store import MAX_NAME, EventStore, State, believable, unfit_names
-from casecast.prediction.deadlines import Deadline
 from casecast.progress import logger, muted, note
 
 FIRST_CASES, FIRST_EVENTS = 50, 300  # from which a first model is trained
@@ -156,8 +155,7 @@ class Monitor:
         if not (seen := int((times <= moment).sum())):
             raise UnknownCase(f"Case {case!r} had not begun by {_datetime(moment):%Y-%m-%d %H:%M} UTC.")
         log = log if seen == len(log) else log.with_events(log.events[:seen])
-        due = None if deadline is None else Deadline.of(deadline, log)
-        log = due.prepared(log) if due else log
+        due = served.forecaster.deadline_in(log, deadline)
         prediction = served.forecaster.predict_prefixes(log, log.last, (moment - times[seen - 1 : seen]) / DAY)
         row = served.forecaster.columns(prediction, paths=paths, deadline=due).row(0, named=True)
         return row | {"model": served.version}

@@ -9,11 +9,11 @@ import polars as pl
 
 from casecast.evaluation.backtest import forecast_trial
 from casecast.forecast.forecaster import Forecaster, Moment
+from casecast.forecast.targets import finished_cases
 from casecast.insight.drift import detect_drift
 from casecast.io.as_of import resolve_as_of
 from casecast.log.eventlog import EventLog, microseconds
 from casecast.progress import muted
-from casecast.survival.history import History
 from casecast.validation.scores import measures
 from casecast.validation.splits import Trial
 
@@ -78,7 +78,7 @@ def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetim
     if not given.followed.any() or not len(recent):
         return scarce
     trial = Trial(given, log.cases(recent[:: -(-len(recent) // MAX_SCORED_CASES)]))
-    finished = History.of(log, moment, ends_with=champion.ends_with).is_finished
+    finished = finished_cases(log, moment, champion.ends_with, until=champion.until)[1]
 
     def errors(forecaster: Forecaster) -> dict[str, Any]:
         rows = forecast_trial(forecaster, trial, log, finished)
@@ -115,6 +115,9 @@ def fitted_like(template: Forecaster, log: EventLog, moment: datetime, export: E
     """A model with the template's settings, which may name activities and columns that this log does not have."""
     ends_with = [activity for activity in template.ends_with if activity in log.activities]
     use, ignore = ([name for name in names if name in log.attributes] for names in (template.use, template.ignore))
-    fitted = template.fresh(ends_with=ends_with, use=use, ignore=ignore).fit(log, as_of=moment, screen_on=export)
+    fitted = template.fresh(ends_with=ends_with, use=use, ignore=ignore, deadline=None)
+    fitted.fit(log, as_of=moment, screen_on=export)
     fitted.ends_with, fitted.use, fitted.ignore = template.ends_with, template.use, template.ignore
+    fitted.deadline = template.deadline
+    fitted.own_deadline = fitted.deadline_in(log)
     return fitted

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sql
 
+from casecast.evaluation.truth import with_truth_to
 from casecast.forecast.forecaster import Forecaster
 from casecast.log.eventlog import DAY, EventLog, microseconds
 from casecast.monitor.database import FORECASTS, Database
 from casecast.monitor.registry import Served
-from casecast.validation.scores import marked, measures, with_truth
+from casecast.validation.scores import marked, measures
 
 KEPT = 20_000  # forecasts
 AT_ONCE = 500  # cases forecast at one look
@@ -59,7 +60,8 @@ class Scoreboard:
             return None
         finished = (forecaster.predict(log, as_of=now, all_cases=True)["status"] == "closed").to_numpy()
         unranked = {f"next_activity_{rank}": pl.lit(None, pl.String) for rank in (2, 3)}
-        rows = marked(with_truth(rows.with_columns(as_of="time", **unranked), log, finished), end_is_class=False)
+        rows = with_truth_to(forecaster.milestone, rows.with_columns(as_of="time", **unranked), log, finished)
+        rows = marked(rows, end_is_class=False)
         return rows.drop_nulls("true_next").sort(pl.col("time") + pl.col("true_wait") * DAY, maintain_order=True)
 
 

@@ -1,87 +1,172 @@
-"""Deadlines: when each case is due, and its chance of being late."""
+"""Deadlines: when each case is due, what is left on its clock, and its chance of being late."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Self
+from datetime import datetime
+from functools import cached_property
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
-from casecast.durations import parse_duration
-from casecast.errors import CasecastError, unknown
-from casecast.io.timestamps import holds_times, read_times
+from casecast.durations import UNITS, suitable_unit
+from casecast.io.timestamps import read_times
 from casecast.log import DAY, EventLog
+from casecast.log.eventlog import HOUR, SECOND
+from casecast.log.holidays import Holidays
+from casecast.log.working_hours import WorkingHours
+from casecast.log.working_time import CalendarTime, WorkingTime, working_time
+from casecast.prediction.clock import FIRST_EVENT, Clock
+from casecast.prediction.clock_readings import read_clock
+from casecast.prediction.pauses import SHARE_LEVELS, PauseModel, Timelines
 from casecast.prediction.prediction import FAR, Prediction
-from casecast.progress import warn
-from casecast.survival.status import STALLED
+from casecast.prediction.targets import Target, latest_values, parse_allowance
+from casecast.progress import enumerated, note, warn
+from casecast.storage import Stored
+from casecast.survival.status import CLOSED, STALLED
+
+LONGEST_PAUSES = 260  # weeks of pauses to come; a longer stop counts as this long
 
 
-def _as_durations(column: pl.Series) -> pl.Series:
-    """A column of texts such as "5 days" as durations; any other as it is."""
-    if column.dtype != pl.String:
-        return column
-    try:
-        known = {text: round(min(parse_duration(text), FAR) * DAY) for text in column.drop_nulls().unique()}
-    except CasecastError:
-        return column
-    return column.replace_strict(known, default=None, return_dtype=pl.Int64).cast(pl.Duration("us"))
+@dataclass(frozen=True, eq=False)
+class Deadline(Stored):
+    """A `Clock` with every setting settled. It reads each case alone, so parts of a log give what the whole gives."""
 
+    target: Target
+    hours: str
+    holidays: Holidays
+    paused_in: tuple[str, ...]
+    started: str | None
+    timelines: Timelines | None
+    zone: str
 
-@dataclass(frozen=True)
-class Deadline:
-    """`days` from a case's start, or the latest value of a `column` of due dates or of durations from the start."""
+    @cached_property
+    def _hours(self) -> WorkingHours:
+        return WorkingHours.parse(self.hours)
 
-    days: float = 0.0
-    column: str | None = None
+    @property
+    def attributes(self) -> list[str]:
+        """The columns that it reads."""
+        return [name for name in (self.target.column, self.started) if name]
 
-    @classmethod
-    def of(cls, deadline: str | timedelta, log: EventLog) -> Self:
-        """What a user's text means in this log."""
-        if log.read_options.untimed:
-            raise CasecastError("A log without timestamps has no deadlines. Leave out --deadline.")
-        if isinstance(deadline, timedelta):
-            return cls(deadline / timedelta(days=1))
-        if (text := str(deadline)) not in log.attributes:
-            if text.strip()[:1].isdigit():
-                return cls(parse_duration(text))
-            raise CasecastError(f"{unknown('column', text, log.attributes)} A deadline may also be a duration, as 30d.")
-        values = _as_durations(log.events[text])
-        if not values.count() or not (values.dtype == pl.Duration or holds_times(values.drop_nulls())):
-            raise CasecastError(
-                f"The column {text!r} holds no dates or durations. Name one that does, or a duration such as 30d."
-            )
-        dates = cls(column=text)
-        if missing := dates.due(log, log.last).null_count():
-            warn(f"{missing:,} of {log.n_cases:,} cases have no date in {text!r}, and get no p_late.")
-        return dates
+    @property
+    def _is_date(self) -> bool:
+        return self.target.date is not None or self.target.holds_dates
 
-    def prepared(self, log: EventLog) -> EventLog:
-        """The log with its due dates read. Whether the day or the month comes first shows only in the whole column."""
-        if self.column is None:
-            return log
-        if (durations := _as_durations(log.events[self.column])).dtype == pl.Duration:
-            return log.with_events(log.events.with_columns(durations))
-        dates = read_times(log.events[self.column], log.time_zone, hint=log.read_options.time_format).instants
-        return log.with_events(log.events.with_columns(dates.dt.convert_time_zone(log.time_zone).alias(self.column)))
+    def review(self, log: EventLog, clock: Clock) -> None:
+        """Says how the clock runs in this log, which cases it leaves out, and which of its settings do nothing."""
+        self.target.review(log, self._hours)
+        working = self.target.at(log, log.last, self._hours).working.any()
+        if working:
+            learnt = "" if clock.hours else " (learnt from the log; --hours overrides)"
+            note(f"Working hours: {self.hours}, {log.time_zone} time{learnt}.")
+        elif clock.hours or clock.holidays:
+            warn("Working hours and holidays count only for a deadline in working time, such as 16bh or 5bd.")
+        if self._is_date:
+            if self.paused_in or clock.started:
+                warn("The deadline is a date, so neither pauses nor a start move it.")
+            return
+        if self.started and self.started not in log.attributes:
+            warn(f"The log lacks {self.started!r}, so each clock starts at the case's first event.")
+        elif self.started and not clock.started:
+            note(f"The clock starts at {self.started!r} (--started {FIRST_EVENT} overrides).")
+        if self.paused_in and self.timelines is None:
+            warn("The model knows no finished case's pauses, so p_late allows for none to come. Train it again.")
 
-    def due(self, log: EventLog, rows: np.ndarray) -> pl.Series:
-        """The deadline as it stood at each of these events. A date without a time of day lasts until its end."""
-        start = log.events["timestamp"][log.first[log.case_of[rows]]]
-        if self.column is None:
-            return (start + timedelta(days=min(self.days, FAR))).alias("due_at")
-        due = self.prepared(log).events.select(pl.col(self.column).forward_fill().over("case")).to_series()[rows]
-        if due.dtype == pl.Duration:
-            return (start + due.dt.cast_time_unit("us")).alias("due_at")
-        midnight = due == due.dt.truncate("1d")
-        return pl.select(
-            due_at=pl.when(midnight).then(due.dt.offset_by("1d") - timedelta(seconds=1)).otherwise(due)
-        ).to_series()
+    def meaning(self, until: Sequence[str], log: EventLog) -> str:
+        """What being late means for the cases of a log, in sentences."""
+        target, finish = self.target, " or ".join(map(repr, until))
+        finishing = f"getting to {finish}" if until else "finishing"
+        if target.date is not None:
+            date = datetime.fromtimestamp(target.date / SECOND, ZoneInfo(self.zone))
+            return f"“Late” means {finishing} after {date:%Y-%m-%d %H:%M}."
+        if target.holds_dates:
+            return f"“Late” means {finishing} after {target}."
+        limit, working = str(target), target.at(log, log.last, self._hours).working.any()
+        if target.duration and not working:
+            unit = suitable_unit(days := parse_allowance(target.duration, self._hours)[0] / DAY)
+            limit = f"{days / UNITS[unit]:,g} {unit}s"
+        start = repr(self.started) if self.started else "start"
+        said = f"“Late” means taking more than {limit} from {start} to {finish or 'finish'}."
+        if working:
+            code = isinstance(self.holidays, str)
+            off = f"the holidays of {self.holidays}" if code else "the given holidays"
+            said += f" Working hours (bh) and days (bd) are {self.hours}{f', without {off}' * bool(self.holidays)}."
+        return said + (f" The clock stops in {enumerated(self.paused_in)}." if self.paused_in else "")
 
-    def columns(self, prediction: Prediction) -> pl.DataFrame:
-        """`due_at` and `p_late`. A case that stops for good without finishing is late."""
-        due = self.due(prediction.log, prediction.rows)
-        allowed = due.to_physical().to_numpy() / DAY - prediction.log.days[prediction.rows]
-        going = prediction.outlasts(np.nan_to_num(allowed - prediction.idle)[:, None])[:, 0]
-        stopped = (allowed < 0) | ~prediction.at_an_end
-        late = np.where(prediction.status == STALLED, 1, going + prediction.p_closed * (stopped - going))
-        return pl.DataFrame({"due_at": due, "p_late": np.where(np.isnan(allowed), np.nan, late)}).fill_nan(None)
+    def _starts(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        first = pl.Series(log.ticks[log.first[log.case_of[rows]]])
+        if self.started is None:
+            return first.to_numpy()
+        dates = read_times(latest_values(log, self.started, rows), log.time_zone).instants
+        return dates.to_physical().fill_null(first).to_numpy()
+
+    def _time(self, working: bool, zone: str, *ticks: np.ndarray) -> WorkingTime | CalendarTime:
+        return working_time(self._hours, self.holidays, zone, *ticks) if working else CalendarTime()
+
+    def read(self, log: EventLog, rows: np.ndarray, now: np.ndarray, set_at: np.ndarray | None = None) -> pl.DataFrame:
+        """The clock of each row's case at an instant: `due` and `left` in microseconds, `paused` and `working`.
+
+        `set_at` are earlier events of those cases, whose target and start count in place of the latest.
+        """
+        set_at = rows if set_at is None else set_at
+        targets = self.target.at(log, set_at, self._hours)
+        pauses = log.codes(self.paused_in) < len(self.paused_in) if self.paused_in else np.zeros(len(log), dtype=bool)
+        due, allowed = (part.fill_null(0).to_numpy(writable=True) for part in (targets.dates, targets.allowed))
+        left, start = due - now, self._starts(log, set_at)
+        for working in () if self._is_date else np.unique(targets.working):
+            own, time = targets.working == working, self._time(working, log.time_zone, log.ticks, start, now)
+            due[own], left[own] = read_clock(log, pauses, time, rows[own], start[own], now[own], allowed[own])
+        known = targets.dates.is_not_null() | targets.allowed.is_not_null()
+        table = pl.DataFrame({"due": due, "left": left}).select(pl.when(known).then(pl.all()))
+        return table.with_columns(paused=pauses[rows] & (not self._is_date), working=targets.working)
+
+    @cached_property
+    def _pause_models(self) -> dict[bool, PauseModel]:
+        """In calendar time and in working time; none if the clock cannot stop."""
+        if not self.paused_in or self.timelines is None or self._is_date:
+            return {}
+        return {
+            False: PauseModel(self.timelines, self.paused_in, CalendarTime()),
+            True: PauseModel(
+                self.timelines, self.paused_in, working_time(self._hours, (), "UTC", self.timelines.ticks)
+            ),
+        }
+
+    def _days_allowed(self, prediction: Prediction, now: np.ndarray, clock: pl.DataFrame) -> np.ndarray:
+        """For each row, equally likely values of the days until its clock runs out, given the pauses to come."""
+        due, left, paused, kinds = (column.to_numpy() for column in clock.fill_null(0))
+        days = np.repeat((due - now)[:, None] / DAY, len(SHARE_LEVELS) if self._pause_models else 1, axis=1)
+        for working, model in self._pause_models.items():
+            if len(own := np.flatnonzero((kinds == working) & (left > 0))):
+                time = self._time(working, prediction.log.time_zone, now, due[own])
+                week = self._hours.week if working else 7 * DAY
+                pauses = model.enough(prediction.log, prediction.rows[own], paused[own], left[own]) - left[own, None]
+                out = time.elapsed(due[own])[:, None] + pauses.clip(0, LONGEST_PAUSES * week).astype(np.int64)
+                days[own] = (time.instants(out) - now[own, None]) / DAY
+        return np.minimum(days, FAR)
+
+    def columns(self, prediction: Prediction, rows: np.ndarray) -> pl.DataFrame:
+        """`due_at`, `p_late`, `clock_left_hours`, and `paused` if the clock can stop.
+
+        A case that stops for good without finishing is late, unless its clock has stopped too.
+
+        Args:
+            prediction: Of some prefixes.
+            rows: For each, its latest event; or the one at which it finished, if later ones do not count.
+        """
+        log, closed = prediction.log, prediction.status == CLOSED
+        now = log.ticks[prediction.rows] + np.round(prediction.idle * DAY).astype(np.int64)
+        clock = self.read(log, rows, np.where(closed, log.ticks[rows], now))
+        due, paused = clock["due"].fill_null(0).to_numpy(), clock["paused"].to_numpy()
+        going = prediction.outlasts(self._days_allowed(prediction, now, clock)).mean(axis=1)
+        stopped = (due < log.ticks[rows]) | ~(prediction.at_an_end | paused)
+        late = going + prediction.p_closed * (stopped - going)
+        return clock.select(
+            due_at=pl.col("due").cast(log.events["timestamp"].dtype),
+            p_late=pl.when(pl.col("due").is_not_null()).then(
+                pl.Series(np.where((prediction.status == STALLED) & ~paused, 1.0, late))
+            ),
+            clock_left_hours=pl.col("left") / HOUR,
+            **({"paused": pl.Series(paused & ~closed)} if self.paused_in else {}),
+        )

@@ -173,9 +173,11 @@ class Outcome(Stored):
         """Each column's exact share of the log odds."""
         return np.mean([trees.contributions(matrix) for trees in self.trees], axis=0)
 
-    def column(self, prediction: Prediction) -> np.ndarray:
-        """The chance for each row of a prediction: 0 or 1 where its events have decided the rule. No label is read."""
-        log, rows = prediction.seen, prediction.rows
+    def column(self, prediction: Prediction, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        """The chance for each row of a prediction: 0 or 1 where its events have decided the rule. No label is read.
+
+        `log` is in the model's words, and `rows` are the events of it at which the prediction's cases stand.
+        """
         chances = self.rule.decided(log)[rows]
         asked = np.isnan(chances)
         chances[asked] = self.chances(log, rows[asked], prediction.idle[asked])

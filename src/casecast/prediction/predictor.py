@@ -1,6 +1,7 @@
 """What a forecaster has learnt, and its predictions for prefixes of a log."""
 
-from collections.abc import Callable, Iterator
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, TypeVar
@@ -20,9 +21,12 @@ from casecast.prediction.event_sampler import EventSampler
 from casecast.prediction.outcomes import Outcome
 from casecast.prediction.paths import Paths
 from casecast.prediction.prediction import TIME_COLUMNS, Prediction
+from casecast.prediction.quantiles import quantile_columns
+from casecast.prediction.reach import Reach
 from casecast.progress import NAMED, enumerated, warn
 from casecast.storage import Stored
 from casecast.survival.curves import Curves, blurred
+from casecast.survival.episodes import Milestone
 from casecast.survival.status import StatusModel
 
 T = TypeVar("T")
@@ -44,12 +48,31 @@ class Predictor(Stored):
     paths: Paths
     event_sampler: EventSampler
     classifiers: list[Outcome]
+    milestone: Milestone | None
+    reach: Reach | None
     small_sample_blur: float
     """The share of each curve that is spread out, because a small log has not shown every pace."""
 
     def check_fitted(self) -> None:
         if not hasattr(self, "activities"):
             raise CasecastError("This forecaster has not learnt anything yet. Call fit(log) first.")
+
+    @property
+    def known_activities(self) -> list[str]:
+        """`activities`, and those that came only after a case's finish."""
+        return self.milestone.known if self.milestone else self.activities
+
+    @property
+    def finish_in_words(self) -> str:
+        """What makes a case finished, as a sentence."""
+        return str(self.milestone if self.reach else self.status_model)
+
+    def _in_own_words(self, log: EventLog) -> tuple[EventLog, bool]:
+        """The log with the attributes learnt from and stand-ins for new activities, and whether it has any."""
+        seen = log if log.attributes == self.screening.kept else log.with_attributes(self.screening.kept)
+        known = self.known_activities
+        novel = bool((seen.codes(known) == len(known)).any())
+        return zero_shot.in_known_words(seen, known, self.descriptions) if novel else seen, novel
 
     def predict_prefixes(
         self, log: EventLog, rows: np.ndarray, idle: np.ndarray | None = None, offset: int = 0
@@ -64,9 +87,8 @@ class Predictor(Stored):
                 the end says that.
             offset: Where `log` begins in the log that it is a chunk of.
         """
-        seen = log if log.attributes == self.screening.kept else log.with_attributes(self.screening.kept)
-        if novel := bool((seen.codes(self.activities) == len(self.activities)).any()):
-            seen = zero_shot.in_known_words(seen, self.activities, self.descriptions)
+        seen, novel = self._in_own_words(log)
+        seen = self.milestone.episodes(seen).aligned if self.milestone else seen
         estimate = None if idle is None else self.status_model.estimate(seen, rows, idle)
         idle = np.zeros(len(rows)) if idle is None else idle
         belief = self.model.predict(seen, rows, idle)
@@ -77,6 +99,8 @@ class Predictor(Stored):
             )
             belief = replace(belief, wait=wait, after=after)
         p_end, p_quiet = estimate or (belief.p_end, belief.wait.lasting(idle))
+        if self.milestone and self.milestone.until:
+            p_end = np.where(self.milestone.is_at(seen, rows), 1, p_end)
         belief = replace(belief, p_end=p_end)
         prediction = Prediction(
             log, seen, rows, idle, belief, p_quiet, self.activities, self.status_model, offset, novel
@@ -103,26 +127,51 @@ class Predictor(Stored):
         """Says how a log to forecast differs from the one that was learnt from."""
         if missing := [name for name in self.screening.kept if name not in log.attributes]:
             warn(f"The log lacks {enumerated(missing)}, which the model learnt from; treated as unknown.")
-        if unseen := sorted(set(log.activities) - set(self.activities)):
-            alike = zero_shot.stand_ins(named := unseen[:NAMED], self.activities, self.descriptions)
+        if unseen := sorted(set(log.activities) - set(self.known_activities)):
+            alike = zero_shot.stand_ins(named := unseen[:NAMED], self.known_activities, self.descriptions)
             said = [f"{name!r} (treated as {repr(alike[name]) if name in alike else 'unknown'})" for name in named]
             warn(f"Activities not seen in training ({len(unseen)}): {', '.join(said)}.")
 
-    def columns(self, prediction: Prediction, *, paths: bool = False, deadline: Deadline | None = None) -> pl.DataFrame:
+    def if_reached(self, prediction: Prediction) -> tuple["Predictor", Prediction]:
+        """The predictor of the cases that get to the milestone, and its prediction of the same prefixes."""
+        if self.reach is None or self.reach.model is None:
+            return self, prediction
+        other = copy.copy(self)
+        vars(other).update(model=self.reach.model, paths=self.reach.paths)
+        return other, other.predict_prefixes(prediction.log, prediction.rows, prediction.idle, prediction.offset)
+
+    def columns(
+        self,
+        prediction: Prediction,
+        *,
+        paths: bool = False,
+        deadline: Deadline | None = None,
+        quantiles: Sequence[float] = (),
+    ) -> pl.DataFrame:
         """The forecast columns: a prediction's own, then those of risks, rules and paths."""
-        rows = prediction.table()
+        rows, (reaching, if_reached) = prediction.table(), self.if_reached(prediction)
+        if if_reached is not prediction:
+            rows = rows.with_columns(if_reached.table().select("^remaining_days.*$", "finish_at"))
+        if quantiles:
+            rows = rows.hstack(quantile_columns(if_reached, quantiles, rows["as_of"]))
         if self.read_options.untimed:
             rows = rows.drop(pl.selectors.matches(TIME_COLUMNS))
-        more = [] if deadline is None else deadline.columns(prediction).get_columns()
-        more += [pl.Series(outcome.name, outcome.column(prediction)) for outcome in self.classifiers]
+        # Deadlines and outcomes are about whole cases, up to their latest finish.
+        whole, standing = prediction.seen, prediction.rows
+        if self.milestone:
+            whole = self._in_own_words(prediction.log)[0]
+            standing = self.milestone.episodes(whole).standing[standing]
+        more = [pl.Series("p_reach", self.reach.chances(prediction))] if self.reach else []
+        more += [] if deadline is None else deadline.columns(prediction, standing).get_columns()
+        more += [pl.Series(outcome.name, outcome.column(prediction, whole, standing)) for outcome in self.classifiers]
         if self.rules is not None:
             more.append(self.rules.broken(prediction))
         if prediction.novel:
-            more.append(zero_shot.treated_as(prediction.log, prediction.seen, prediction.rows, self.activities))
+            more.append(zero_shot.treated_as(prediction.log, whole, prediction.rows, self.known_activities))
         else:
             more.append(pl.Series("treated_as", [None] * len(rows), pl.String))
         if paths:
-            more.append(self._path_column(prediction))
+            more.append(reaching._path_column(if_reached))
         return rows.hstack(more)
 
     def _path_column(self, prediction: Prediction) -> pl.Series:

@@ -14,7 +14,7 @@ from casecast.forecast.caseload import Caseload
 from casecast.forecast.forecaster import FEW_CASES, Forecaster, Moment, listed
 from casecast.leakage.screening import Screening
 from casecast.log.sampling import sample_cases
-from casecast.prediction.deadlines import Deadline
+from casecast.prediction.clock import FIRST_EVENT, Clock, DeadlineSetting
 from casecast.progress import muted, stage
 from casecast.report.figures import Column, Figure, top_note
 from casecast.report.markup import counted, day, minute
@@ -42,7 +42,7 @@ def forecast_page(
     log: Any,
     *,
     as_of: Moment = None,
-    deadline: str | timedelta | None = None,
+    deadline: DeadlineSetting = None,
     keep: Sequence[str] = (),
     all_closed: bool = False,
     backtest: bool | Evaluation = True,
@@ -54,7 +54,7 @@ def forecast_page(
         forecaster: A fitted one.
         log: Anything that `read_log` reads.
         as_of: Later events are not seen. Default: the end of the log.
-        deadline: A duration from each case's start, such as "30d", or a column of due dates. Default: the
+        deadline: A deadline such as "30d", or a `Clock`. Default: the forecaster's own, or else the
             finished cases' third quartile.
         keep: Attributes to show in the worklist.
         all_closed: Every case in the log is finished.
@@ -71,7 +71,7 @@ def forecast_page(
     log, timed = caseload.log, not caseload.log.read_options.untimed
     keep = list(dict.fromkeys(listed(keep)))
     with stage("Making the report"), muted():
-        deadline, lateness = _lateness(caseload, deadline)
+        deadline, lateness = _lateness(forecaster, caseload, forecaster.clock(deadline))
         forecasts = by_standing(
             forecaster.predict(log, as_of=caseload.as_of, keep=keep, paths=True, deadline=deadline), keep
         )
@@ -98,7 +98,7 @@ def forecast_page(
         "forecast.html",
         tiles=[(key, f"{counts.get(key, 0):,}", text) for key, text in MEANINGS.items() if key in (*judged, *counts)],
         trust=found,
-        basis=[lateness, str(forecaster.status_model), _hindsight(forecaster.screening)],
+        basis=[lateness, forecaster.finish_in_words, _hindsight(forecaster.screening)],
         worklist=worklist,
     )
     made.evaluation = evaluation
@@ -129,22 +129,19 @@ def _few_finished(caseload: Caseload) -> bool:
     return bool(caseload.closed.sum() < max(FEW_CASES, FEW_SHARE * caseload.log.n_cases))
 
 
-def _lateness(caseload: Caseload, deadline: str | timedelta | None) -> tuple[str | timedelta | None, str]:
+def _lateness(forecaster: Forecaster, caseload: Caseload, clock: Clock) -> tuple[Clock | None, str]:
     """The deadline, and what it means. Without one, a case is late if it is slow by the log's own standard."""
     log = caseload.log
-    if deadline is not None:
-        if (due := Deadline.of(deadline, log)).column is not None:
-            return deadline, f"“Late” means finishing after the deadline in the column {due.column!r}."
-        unit = suitable_unit(due.days)
-        return deadline, f"“Late” means taking more than {due.days / UNITS[unit]:,g} {unit}s from start to finish."
+    if due := forecaster.deadline_in(log, clock):
+        return clock, due.meaning(forecaster.until, log)
     if log.read_options.untimed:
         return None, "The log has no timestamps, so there are no dates and no case is late."
-    took = (log.days[log.last] - log.days[log.first])[caseload.closed]
+    took = (log.days[caseload.standing] - log.days[log.first])[caseload.closed]
     if _few_finished(caseload) or not (slow := float(np.quantile(took, 0.75))):
         return None, "No deadline was given, and the finished cases here cannot suggest one. Set it with --deadline."
     unit = suitable_unit(slow)
     days = float(np.ceil(slow / UNITS[unit] - 1e-6)) * UNITS[unit]
-    return timedelta(days=days), (
+    return Clock(timedelta(days=days), paused_in=(), started=FIRST_EVENT), (
         f"No deadline was given, so “late” means taking more than {in_words(days, unit)}: 3 in 4 finished cases took "
         "no longer. Set your own with --deadline."
     )
@@ -153,7 +150,7 @@ def _lateness(caseload: Caseload, deadline: str | timedelta | None) -> tuple[str
 def _checked(
     forecaster: Forecaster,
     caseload: Caseload,
-    deadline: str | timedelta | None,
+    deadline: Clock | None,
     all_closed: bool,
     backtest: bool | Evaluation,
 ) -> tuple[Trust, Evaluation | None, list[str]]:

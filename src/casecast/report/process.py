@@ -27,13 +27,19 @@ POINTS = 72  # in one of Graphviz's inches
 
 
 def process_map(
-    log: Any, *, as_of: str | date | datetime | None = None, ends_with: Sequence[str] = (), all_closed: bool = False
+    log: Any,
+    *,
+    as_of: str | date | datetime | None = None,
+    until: Sequence[str] = (),
+    ends_with: Sequence[str] = (),
+    all_closed: bool = False,
 ) -> Figure:
     """The directly-follows graph of a log, with the unfinished cases at each activity.
 
     Args:
         log: Anything that `read_log` reads.
         as_of: Later events are not seen. Default: the end of the log.
+        until: The finish that matters, as for `Forecaster`.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the log is finished.
 
@@ -41,7 +47,7 @@ def process_map(
     >>> process_map(generate_log(100))
     Figure('Process map')
     """
-    return map_figure(*finished_cases(read_log(log), as_of, ends_with, all_closed))
+    return map_figure(*finished_cases(read_log(log), as_of, ends_with, all_closed, until))
 
 
 def map_figure(log: EventLog, finished: np.ndarray) -> Figure:

@@ -64,7 +64,8 @@ def quality_figures(evaluation: Evaluation, model: str) -> dict[str, Figure]:
     right = pl.col("next_activity") == pl.col("true_next")
     figures["next_calibration"] = _chances(forecasts, "the next step", "next_probability", right)
     for risk in [name for name in forecasts.columns if f"true {name}" in forecasts.columns]:
-        name, subject = ("late", "being late") if risk == "p_late" else (risk, f"“{risk[2:-1]}”")
+        named = {"p_late": ("late", "being late"), "p_reach": ("reach", "getting to the milestone")}
+        name, subject = named.get(risk, (risk, f"“{risk[2:-1]}”"))
         figures[f"{name}_calibration"] = _chances(forecasts, subject, risk, pl.col(f"true {risk}"))
     figures |= {"confusions": _confusions(forecasts.filter(model=model)), "scores": _scores(evaluation)}
     return {name: figure for name, figure in figures.items() if figure}

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Sequence
-from datetime import timedelta
 from functools import partial
 from typing import Any, Self
 
@@ -14,10 +13,9 @@ from casecast.errors import CasecastError
 from casecast.forecast import forecaster as local
 from casecast.forecast.forecaster import Moment, listed
 from casecast.io.as_of import resolve_as_of
-from casecast.io.timestamps import read_times
 from casecast.log.eventlog import CORE
-from casecast.prediction.deadlines import Deadline
-from casecast.progress import muted
+from casecast.prediction.clock import DeadlineSetting
+from casecast.progress import muted, note
 from casecast.spark import tasks
 from casecast.spark.log import SparkLog, by, read_log, spark_schema
 
@@ -67,26 +65,25 @@ class Forecaster:
         every_event: bool = False,
         keep: Sequence[str] = (),
         paths: bool = False,
-        deadline: str | timedelta | None = None,
+        deadline: DeadlineSetting = None,
+        quantiles: float | Sequence[float] = (),
     ) -> DataFrame:
         """The rows of `casecast.Forecaster.predict`, in no order. They are computed when they are used."""
         self._check_model()
         log, forecaster = self.read(log), self.local
         moment = None if every_event and as_of is None else resolve_as_of(log.span(as_of), as_of)
-        options: dict[str, Any] = {"all_cases": all_cases, "keep": listed(keep), "paths": paths}
-        specimen, due = log.specimen, None
+        options: dict[str, Any] = {"all_cases": all_cases, "keep": listed(keep), "paths": paths, "quantiles": quantiles}
+        specimen = log.specimen
+        if due := forecaster.deadline_in(specimen, deadline):
+            note(due.meaning(forecaster.until, specimen))
         with muted():
-            if settled := None if deadline is None else Deadline.of(deadline, specimen):
-                column, hint = settled.column, log.read_options.time_format
-                due = settled.days, column, column and read_times(specimen.events[column], "UTC", hint=hint).format
-                specimen = settled.prepared(specimen)
             # A trial on the driver checks the arguments, and gives the columns' types.
             first = specimen.with_events(specimen.events[:1])
-            trial = forecaster.predict(first, every_event=True, deadline=settled, **options)
+            trial = forecaster.predict(first, every_event=True, deadline=due, **options)
         vocabulary = log.vocabulary().until(moment) if moment else log.vocabulary()
         forecaster.warn_of_novelty(vocabulary)
 
-        wanted = {*forecaster.screening.kept, *options["keep"], due and due[1]}
+        wanted = {*forecaster.screening.kept, *options["keep"], *(due.attributes if due else ())}
         attributes = [name for name in specimen.attributes if name in wanted]
         events = log.events(attributes).filter(by(moment)) if moment else log.events(attributes)
         context = events.sparkSession.sparkContext
@@ -96,7 +93,7 @@ class Forecaster:
             read_options=storage.dumps(log.read_options),
             names=[*CORE, *attributes],
             as_of=moment,
-            due=due,
+            deadline=storage.dumps(due) if due else None,
             every_event=every_event,
             **options,
         )

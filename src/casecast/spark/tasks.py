@@ -1,7 +1,6 @@
 """What runs on the executors. A task is given plain values and the bytes of model files, and decides nothing."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -16,7 +15,6 @@ from casecast.io.stray_dates import strays
 from casecast.io.timestamps import read_times
 from casecast.log import DAY, EventLog
 from casecast.log.read_options import ReadOptions
-from casecast.prediction.deadlines import Deadline
 from casecast.progress import muted
 
 BATCH = 200_000  # events forecast at a time, plus the rest of the last case
@@ -113,13 +111,12 @@ def forecast(
     read_options: bytes,
     names: list[str],
     as_of: datetime | None,
-    due: tuple[float, str | None, str | None] | None,
+    deadline: bytes | None,
     **options: Any,
 ) -> Iterator[Any]:
-    """The forecasts of the cases in a partition. `due` is a deadline's days, its column, and that column's format."""
+    """The forecasts of the cases in a partition. `deadline` is a stored `Deadline`."""
     forecaster, how = _loaded(model.value), storage.load(read_options)
-    if due:
-        options["deadline"], how = Deadline(*due[:2]), replace(how, time_format=due[2])
+    options["deadline"] = deadline and storage.load(deadline)
     for events in whole_cases(from_arrow(batch, names, how.timezone or "UTC") for batch in batches):
         with muted():
             rows = forecaster.predict(EventLog.ordered(events, how), as_of=as_of, **options)

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from casecast.cli.options import AsOf, ModelArgument
-from casecast.cli.output import announce_as_of, check_out, check_table_out, deliver
+from casecast.cli.options import AsOf, ModelArgument, TrainedUntil
+from casecast.cli.output import announce_as_of, check_out, check_table_out, deliver, load_model
 from casecast.cli.source import Source
 from casecast.errors import CasecastError
 from casecast.progress import note
@@ -20,11 +20,11 @@ def automaton(
     *,
     out: Annotated[Path | None, Option(metavar="FILE", help=OUT_HELP)] = None,
     min_share: Annotated[float, Option(metavar="SHARE", min=0, max=1, help=SHARE_HELP)] = 0.02,
+    until: TrainedUntil = None,
     as_of: AsOf = None,
     source: Source,
 ) -> None:
     """Show the process model that a pfa, hmm or dbn learnt, or where running cases stand in it."""
-    from casecast.forecast.forecaster import Forecaster
     from casecast.forecast.states import current_states, network_model
     from casecast.models.bayes.export import FORMATS, write_automaton
 
@@ -37,7 +37,7 @@ def automaton(
             check_table_out(out)
         except CasecastError as error:
             raise CasecastError(f"{error} The automaton itself can also be a {', '.join(FORMATS)} file.") from error
-    forecaster = Forecaster.load(model)
+    forecaster = load_model(model, until)
     learnt = network_model(forecaster).automaton
     if log is not None:
         events = source.read(log, like=forecaster.read_options)

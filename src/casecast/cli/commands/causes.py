@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from casecast.cli.options import AllClosed, AsOf, BalanceVariants, EndsWith, Ignore, Json, Out, Seed, Use
+from casecast.cli.options import AllClosed, AsOf, BalanceVariants, EndsWith, Ignore, Json, Out, Seed, Until, Use
 from casecast.cli.output import check_table_out, deliver, printable
 from casecast.cli.source import LogArgument, Source
 
@@ -20,6 +20,7 @@ def causes(
     as_of: AsOf = None,
     balance_variants: BalanceVariants = False,
     all_closed: AllClosed = False,
+    until: Until = None,
     ends_with: EndsWith = None,
     use: Use = None,
     ignore: Ignore = None,
@@ -38,6 +39,7 @@ def causes(
         depth=depth,
         balance_variants=balance_variants,
         as_of=as_of,
+        until=until or (),
         ends_with=ends_with or (),
         all_closed=all_closed,
         use=use or (),

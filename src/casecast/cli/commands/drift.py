@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from casecast.cli.options import Json, Report
+from casecast.cli.options import Json, Report, Until
 from casecast.cli.output import printable
 from casecast.cli.report import check_report, deliver_report, log_name
 from casecast.cli.source import LogArgument, Source
@@ -15,6 +15,7 @@ def drift(
     resource: Annotated[
         str | None, Option(metavar="COLUMN", help="The column that says who did each event, if it is not found.")
     ] = None,
+    until: Until = None,
     json: Json = False,
     report: Report = None,
     source: Source,
@@ -23,7 +24,7 @@ def drift(
     from casecast.insight.drift import detect_drift
 
     check_report(report, log)
-    found = detect_drift(source.read(log), resource=resource)
+    found = detect_drift(source.read(log), resource=resource, until=until or ())
     print(dumps(found.to_dict(), indent=2) if json else "\n".join(map(printable, found.lines())))
     if report is not None:
         from casecast.report import drift_page

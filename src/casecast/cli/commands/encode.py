@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from casecast.cli.options import AllClosed, AsOf, EndsWith, Ignore, Out, Use
+from casecast.cli.options import AllClosed, AsOf, EndsWith, Ignore, Out, Until, Use
 from casecast.cli.output import check_out, check_table_out, deliver, show
 from casecast.cli.source import LogArgument, Source
 from casecast.errors import CasecastError
@@ -37,6 +37,7 @@ def encode(
     out: Out = None,
     as_of: AsOf = None,
     all_closed: AllClosed = False,
+    until: Until = None,
     ends_with: EndsWith = None,
     use: Use = None,
     ignore: Ignore = None,
@@ -45,7 +46,7 @@ def encode(
     """Turn a log into a matrix of numbers, for your own models. --out FILE.npz writes it sparse."""
     from casecast.encoding import make_encoding
     from casecast.encoding.export import encoded_table, labels, write_sparse
-    from casecast.forecast.targets import event_targets, finished_cases
+    from casecast.forecast.targets import event_targets
     from casecast.io.as_of import resolve_as_of
     from casecast.leakage.notes import screened
 
@@ -65,7 +66,7 @@ def encode(
         raise CasecastError(f"The encoding {encoding!r} finds nothing to encode in this log. Choose another.")
     beside = labels(features, seen)
     if targets:
-        beside = beside.hstack(event_targets(*finished_cases(events, moment, ends_with or (), all_closed)))
+        beside = beside.hstack(event_targets(events, moment, until or (), ends_with or (), all_closed))
     if sparse:
         write_sparse(features, seen, beside, sparse)
         note(f"Wrote a sparse matrix of {len(beside):,} rows and {len(features.names):,} columns to {out}.")

@@ -5,7 +5,7 @@ from typer import Option
 from casecast.cli.options import (
     LEARNING,
     AsOf,
-    Deadline,
+    ClockFlags,
     Labels,
     Learning,
     ModelNames,
@@ -32,7 +32,7 @@ def evaluate(
     as_of: AsOf = None,
     out: Out = None,
     report: Report = None,
-    deadline: Deadline = None,
+    clock: ClockFlags,
     models: ModelNames = None,
     encodings: Annotated[
         list[str] | None, repeatable("--encoding", "NAME", "Compare this encoding, through the estimator model.")
@@ -54,7 +54,13 @@ def evaluate(
     events = labelled(source.read(log), labels, learning.outcomes)
     moment = announce_as_of(events, as_of)
     result = backtest.evaluate(
-        events, named, split=split, deadline=deadline, as_of=moment, all_closed=learning.all_closed, **learning.shared()
+        events,
+        named,
+        split=split,
+        deadline=clock.clock(),
+        as_of=moment,
+        all_closed=learning.all_closed,
+        **learning.shared(),
     )
     if by_prefix:
         brief = ["model", "step", "forecasts", "accuracy", "remaining_mae", "coverage"]

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from casecast.cli.options import AsOf, ModelArgument, Out, Top
+from casecast.cli.options import AsOf, ModelArgument, Out, Top, TrainedUntil
 from casecast.cli.output import deliver, open_caseload, printable, show
 from casecast.cli.source import LogArgument, Source
 from casecast.cli.worklist import show_forecasts
@@ -57,6 +57,7 @@ def explain(
     all_open: Annotated[bool, Option("--all-open", help="The reasons for every open or stalled case.")] = False,
     similar: Annotated[bool, Option("--similar", help="List the similar past cases instead of the reasons.")] = False,
     top: Top = 5,
+    until: TrainedUntil = None,
     as_of: AsOf = None,
     out: Out = None,
     source: Source,
@@ -64,7 +65,7 @@ def explain(
     """Say what drives a model, or which facts move a case's forecast and how like cases ended."""
     if name is not None and all_open:
         raise CasecastError("Name a case or give --all-open, not both.")
-    caseload = open_caseload(model, log, source, as_of, out)
+    caseload = open_caseload(model, log, source, as_of, out, until)
     if similar:
         deliver(caseload.similar(name, top), out)
     elif all_open:

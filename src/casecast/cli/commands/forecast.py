@@ -22,7 +22,7 @@ def forecast(
     """Learn from a log and forecast its open cases."""
     check_table_out(out, log, *labels or [])
     check_report(report, log)
-    forecaster = learning.forecaster(model)
+    forecaster = learning.forecaster(model, rows.clock())
     if spark:
         with on_spark(spark, forecaster, log, source, as_of, report=report, labels=labels) as job:
             job.fit(learning.all_closed)

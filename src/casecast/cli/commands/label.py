@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from casecast.cli.options import AllClosed, AsOf, EndsWith, Ignore, Labels, Out, Seed, Top, Use, labelled
+from casecast.cli.options import AllClosed, AsOf, EndsWith, Ignore, Labels, Out, Seed, Top, Until, Use, labelled
 from casecast.cli.output import check_table_out, deliver, show
 from casecast.cli.source import LogArgument, Source
 from casecast.errors import CasecastError
@@ -17,6 +17,7 @@ def label(
     out: Out = None,
     as_of: AsOf = None,
     all_closed: AllClosed = False,
+    until: Until = None,
     ends_with: EndsWith = None,
     use: Use = None,
     ignore: Ignore = None,
@@ -29,7 +30,7 @@ def label(
     check_table_out(out, log)
     if out is not None and out.expanduser().exists():
         raise CasecastError(f"{out} exists, and may hold your labels. Choose another name, or delete it.")
-    settings = {"ends_with": ends_with or (), "use": use or (), "ignore": ignore or ()}
+    settings = {"until": until or (), "ends_with": ends_with or (), "use": use or (), "ignore": ignore or ()}
     proposed = propose_labels(
         labelled(source.read(log), labels, [outcome]),
         outcome,

@@ -1,6 +1,6 @@
 from casecast.cli.cluster import Master, on_spark
-from casecast.cli.options import AsOf, Descriptions, ModelArgument, Out, Report, Rows
-from casecast.cli.output import announce_as_of, check_table_out
+from casecast.cli.options import AsOf, Descriptions, ModelArgument, Out, Report, Rows, TrainedUntil
+from casecast.cli.output import announce_as_of, check_table_out, load_model
 from casecast.cli.report import check_report, log_name, report_forecasts
 from casecast.cli.source import LogArgument, Source
 from casecast.cli.worklist import deliver_forecasts
@@ -14,16 +14,15 @@ def predict(
     out: Out = None,
     report: Report = None,
     descriptions: Descriptions = None,
+    until: TrainedUntil = None,
     rows: Rows,
     spark: Master = None,
     source: Source,
 ) -> None:
     """Forecast a log's open cases with a saved model."""
-    from casecast.forecast.forecaster import Forecaster
-
     check_table_out(out, log, model)
     check_report(report, log, model)
-    forecaster = Forecaster.load(model)
+    forecaster = load_model(model, until)
     if descriptions is not None:
         forecaster.describe(descriptions)
     if spark:

@@ -1,7 +1,7 @@
 from json import dumps
 from typing import TYPE_CHECKING, Any
 
-from casecast.cli.options import AllClosed, AsOf, EndsWith, Json, Report, Seed
+from casecast.cli.options import AllClosed, AsOf, EndsWith, Json, Report, Seed, Until
 from casecast.cli.output import printable, show
 from casecast.cli.report import check_report, deliver_report, log_name
 from casecast.cli.source import LogArgument, Source
@@ -21,6 +21,7 @@ def profile(
     report: Report = None,
     as_of: AsOf = None,
     all_closed: AllClosed = False,
+    until: Until = None,
     ends_with: EndsWith = None,
     seed: Seed = 0,
     source: Source,
@@ -30,7 +31,12 @@ def profile(
 
     check_report(report, log)
     events = source.read(log)
-    standing: dict[str, Any] = {"as_of": as_of, "ends_with": ends_with or (), "all_closed": all_closed}
+    standing: dict[str, Any] = {
+        "as_of": as_of,
+        "until": until or (),
+        "ends_with": ends_with or (),
+        "all_closed": all_closed,
+    }
     found = profile(events, seed=seed, **standing)
     if json:
         print(dumps(found.to_dict()))

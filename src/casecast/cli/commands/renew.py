@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Option
 
-from casecast.cli.options import AsOf, ModelArgument
-from casecast.cli.output import announce_as_of, show
+from casecast.cli.options import AsOf, ModelArgument, TrainedUntil
+from casecast.cli.output import announce_as_of, load_model, show
 from casecast.cli.source import LogArgument, Source
 from casecast.errors import CasecastError
 from casecast.files import replacing
@@ -15,6 +15,7 @@ def renew(
     model: ModelArgument,
     log: LogArgument = "",
     *,
+    until: TrainedUntil = None,
     as_of: AsOf = None,
     roll_back: Annotated[bool, Option("--roll-back", help="Put back the model from before the last renewal.")] = False,
     source: Source,
@@ -34,7 +35,7 @@ def renew(
         _copy(previous, model)
         print(f"Put back the model from {previous}.")
         return
-    forecaster = Forecaster.load(model)
+    forecaster = load_model(model, until)
     events = source.read(log, like=forecaster.read_options)
     renewal = monitor.renew(forecaster, events, as_of=announce_as_of(events, as_of))
     if renewal.promoted:

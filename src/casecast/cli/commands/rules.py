@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from casecast.cli.options import AllClosed, AsOf, EndsWith
+from casecast.cli.options import AllClosed, AsOf, EndsWith, Until
 from casecast.cli.output import check_out
 from casecast.cli.source import LogArgument, Source
 from casecast.errors import CasecastError
@@ -19,6 +19,7 @@ def rules(
     confidence: Annotated[float, Option(metavar="SHARE", help="The share of cases that must keep a rule.")] = 0.995,
     as_of: AsOf = None,
     all_closed: AllClosed = False,
+    until: Until = None,
     ends_with: EndsWith = None,
     source: Source,
 ) -> None:
@@ -29,7 +30,12 @@ def rules(
     if out is not None and out.expanduser().exists():
         raise CasecastError(f"{out} exists, and a new draft would undo your edits. Choose another name, or delete it.")
     draft = mine_rules(
-        source.read(log), confidence=confidence, as_of=as_of, ends_with=ends_with or (), all_closed=all_closed
+        source.read(log),
+        confidence=confidence,
+        as_of=as_of,
+        until=until or (),
+        ends_with=ends_with or (),
+        all_closed=all_closed,
     ).encode()
     if out is None:
         sys.stdout.buffer.write(draft)

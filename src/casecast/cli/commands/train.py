@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from casecast.cli.cluster import Master, on_spark
-from casecast.cli.options import AsOf, Labels, Learning, ModelName, labelled
+from casecast.cli.options import AsOf, ClockFlags, Labels, Learning, ModelName, labelled
 from casecast.cli.output import announce_as_of, check_model_out
 from casecast.cli.source import LogArgument, Source
 from casecast.progress import note
@@ -17,13 +17,14 @@ def train(
     as_of: AsOf = None,
     model: ModelName = "boosted",
     learning: Learning,
+    clock: ClockFlags,
     labels: Labels = None,
     spark: Master = None,
     source: Source,
 ) -> None:
     """Learn from a log and save the model."""
     check_model_out(out, log, *labels or [])
-    forecaster = learning.forecaster(model)
+    forecaster = learning.forecaster(model, clock.clock())
     if spark:
         with on_spark(spark, forecaster, log, source, as_of, labels=labels) as job:
             job.fit(learning.all_closed)

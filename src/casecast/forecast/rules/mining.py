@@ -79,6 +79,7 @@ def mine_rules(
     *,
     confidence: float = 0.995,
     as_of: str | date | datetime | None = None,
+    until: Sequence[str] = (),
     ends_with: Sequence[str] = (),
     all_closed: bool = False,
 ) -> str:
@@ -88,6 +89,7 @@ def mine_rules(
         log: Anything that `read_log` reads.
         confidence: The least share of the cases that activate a constraint that must satisfy it.
         as_of: Later events are not seen. Default: the end of the log.
+        until: The finish that matters, as for `Forecaster`.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the log is finished.
 
@@ -97,7 +99,7 @@ def mine_rules(
     """
     if not 0.5 < confidence <= 1:
         raise CasecastError(f"The confidence is a share above 0.5 and up to 1, such as 0.99, not {confidence}.")
-    log, finished = finished_cases(read_log(log), as_of, ends_with, all_closed)
+    log, finished = finished_cases(read_log(log), as_of, ends_with, all_closed, until)
     if finished.sum() < SUPPORT:
         raise CasecastError(f"Mining rules takes {SUPPORT} finished cases, and the log has {finished.sum()}.")
     log = log.cases(np.flatnonzero(finished)[-MAX_CASES:])

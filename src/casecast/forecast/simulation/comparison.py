@@ -15,7 +15,12 @@ from casecast.validation.splits import random_holdout
 
 
 def compared(
-    simulated: EventLog, real: Any, *, ends_with: Sequence[str] = (), all_closed: bool = False
+    simulated: EventLog,
+    real: Any,
+    *,
+    until: Sequence[str] = (),
+    ends_with: Sequence[str] = (),
+    all_closed: bool = False,
 ) -> pl.DataFrame:
     """Each `measure` of nearness to the finished real cases: of the `simulated` log, and of their two `real_halves`.
 
@@ -24,10 +29,11 @@ def compared(
     Args:
         simulated: What `simulate` gave.
         real: Anything that `read_log` reads.
+        until: The finish that matters, as for `Forecaster`.
         ends_with: The activities that finish a case. Default: learnt.
         all_closed: Every case in the real log is finished.
     """
-    log, finished = finished_cases(read_log(real), None, ends_with, all_closed)
+    log, finished = finished_cases(read_log(real), None, ends_with, all_closed, until)
     if finished.sum() < 2:
         raise CasecastError("The real log has fewer than two finished cases to compare with. Is it --all-closed?")
     note(f"Nearness to the {finished.sum():,} finished real cases, from 0 to 1 (the same distribution).")

@@ -1,5 +1,6 @@
 """The changes in a whole log."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -11,7 +12,9 @@ from casecast.insight.drift.changes import ASPECTS, Change, Drift, Finding, reso
 from casecast.insight.drift.clock import working_clock
 from casecast.insight.drift.segments import MIN_SEGMENT, Segmenter
 from casecast.insight.drift.signals import Signal, Signals
+from casecast.io.as_of import resolve_as_of
 from casecast.io.read import read_log
+from casecast.survival.episodes import Milestone
 
 PERIODS = 40  # in a finding's trend
 MAX_FINDINGS = 5  # findings of each aspect
@@ -21,7 +24,7 @@ END_QUANTILE = 0.999  # of the events' times: the log's end, whatever stray date
 LONGEST_QUANTILE = 0.998  # of the durations: the longest age
 
 
-def detect_drift(log: Any, *, resource: str | None = None) -> Drift:
+def detect_drift(log: Any, *, resource: str | None = None, until: Sequence[str] = ()) -> Drift:
     """Finds when the process changed, and what changed.
 
     Shares of cases are tested by a likelihood ratio, and the log is divided by binary segmentation.
@@ -29,12 +32,15 @@ def detect_drift(log: Any, *, resource: str | None = None) -> Drift:
     Args:
         log: Anything that `read_log` reads.
         resource: The column that says who did each event. Default: found by its name.
+        until: The finish that matters, as for `Forecaster`. Events beyond it are left out.
 
     >>> from casecast import generate_log
     >>> print(detect_drift(generate_log(500)))
     No change found in 500 cases (watched: fit, dependencies, resources, cycle time).
     """
     log = read_log(log)
+    if until and (milestone := Milestone.learn(log, resolve_as_of(log, None), until, ())):
+        log = milestone.episodes(log).trimmed
     resource = resource_column(log.attributes, resource)
     absent = {"resources": resource is None, "cycle_time": log.read_options.untimed}
     watched = [aspect for aspect in ASPECTS if not absent.get(aspect)]
