@@ -18,9 +18,23 @@ def with_column(log, **columns):
     return log.with_events(log.events.with_columns(**columns))
 
 
-def test_rows_sort_by_risk_and_stalled_or_overdue_cases_are_late(forecaster, claims):
+def test_the_cases_that_can_still_be_saved_come_first(forecaster, claims):
+    rows = forecaster.predict(claims, deadline="15d", all_cases=True)
+    going, in_time, chance = pl.col("status") == "open", pl.col("due_at") >= pl.col("as_of"), pl.col("p_late")
+    parts = [
+        rows.filter(going, in_time, chance.is_between(0.5, 0.99)).sort(-chance),
+        rows.filter(going, in_time, chance > 0.99).sort("due_at"),
+        rows.filter(going, ~in_time).sort("due_at"),
+        rows.filter(going, chance < 0.5).sort(-chance),
+        rows.filter(status="stalled").sort("due_at"),
+    ]
+    assert all(len(part) for part in (parts[0], *parts[2:]))
+    assert rows.filter(pl.col("status") != "closed").equals(pl.concat(parts))
+    assert (forecaster.predict(claims)["status"] == "stalled").is_sorted()
+
+
+def test_stalled_or_overdue_cases_are_late(forecaster, claims):
     rows = forecaster.predict(claims, deadline="15d")
-    assert rows["p_late"].is_sorted(descending=True)
     certain = rows.filter((pl.col("status") == "stalled") | (pl.col("due_at") < pl.col("as_of")))
     assert set(certain["status"]) == {"open", "stalled"}
     assert certain["p_late"].min() > 0.99

@@ -17,12 +17,20 @@ def report(forecaster, claims):
     return forecast_page(forecaster, claims, deadline="21d", keep=["amount", "department"])
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH")
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browser(request, tmp_path_factory):
+    """The system's own browsers. Firefox is driven through WebDriver BiDi."""
+    if not (program := shutil.which(request.param)):
+        pytest.skip(f"needs {request.param} on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        kind, channel = (
+            (playwright.chromium, None) if request.param == "chromium" else (playwright.firefox, "moz-firefox")
+        )
+        folder = tmp_path_factory.mktemp("downloads")
+        launched = kind.launch(executable_path=program, channel=channel, downloads_path=folder)
+        launched.downloads = folder
+        yield launched
+        launched.close()
 
 
 @pytest.fixture
@@ -32,11 +40,12 @@ def visit(browser, tmp_path):
     tab.on("console", lambda message: faults.append(message.text))
     tab.on("pageerror", lambda error: faults.append(error.message))
     tab.on("dialog", lambda alert: (faults.append(alert.message), alert.dismiss()))
-    tab.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
+    tab.on("request", lambda request: request.url.startswith((file.as_uri(), "data:")) or faults.append(request.url))
 
-    def opened(html):
+    def opened(html, view=""):
         file.write_text(html, encoding="utf-8")
-        tab.goto(file.as_uri())
+        tab.goto("about:blank")
+        tab.goto(file.as_uri() + view)
         return tab
 
     opened.faults = faults

@@ -1,9 +1,11 @@
-import csv
 import json
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import polars as pl
 import pytest
+from report.browsing import CASES, as_printed, column, downloaded
 
 from casecast import EventLog, Forecaster, evaluate, generate_log
 from casecast.insight.drift import detect_drift
@@ -12,19 +14,6 @@ from casecast.log.read_options import ReadOptions
 from casecast.report import drift_page, evaluation_page, forecast_page, process_map, profile_page, worklist
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
-CASES = "#worklist tbody th"
-
-
-def column(tab, title):
-    place = tab.locator("#worklist thead th").all_text_contents().index(title)
-    return tab.locator(f"#worklist tbody tr > :nth-child({place + 1})").all_text_contents()
-
-
-def downloaded(tab):
-    with tab.expect_download() as download:
-        tab.click("#download")
-    with open(download.value.path(), encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +54,7 @@ def test_a_case_shows_its_timeline_path_deadline_and_reasons(visit, report, fore
     tab = visit(report)
     case = column(tab, "Case")[0]
     tab.click(CASES)
-    row, steps = forecasts.filter(case=case).row(0, named=True), "items => items.map(li => li.firstChild.data)"
+    row, steps = forecasts.filter(case=case).row(0, named=True), "items => items.map(li => li.firstChild.textContent)"
     so_far = claims.events.filter(case=case)["activity"].to_list()
     assert tab.locator(".steps:not(.ahead) li").evaluate_all(steps) == so_far
     assert tab.locator(".ahead li").evaluate_all(steps) == row["path"]
@@ -77,10 +66,12 @@ def test_a_case_shows_its_timeline_path_deadline_and_reasons(visit, report, fore
 
 def test_the_download_holds_the_forecasts_of_every_match(visit, report, forecasts):
     rows = {row["case"]: row for row in downloaded(visit(report))}
-    assert len(rows) == len(forecasts) > 15
+    assert list(rows) == forecasts["case"].to_list() and len(rows) > 15
     for row in forecasts.iter_rows(named=True):
         assert float(rows[row["case"]]["p_late"]) == pytest.approx(row["p_late"], abs=1e-3)
         assert rows[row["case"]]["due_at"] == f"{row['due_at']:%Y-%m-%d %H:%M:%S}"
+        finish = f"{row['finish_at']:%Y-%m-%d %H:%M:%S}" if row["status"] == "open" else ""
+        assert rows[row["case"]]["finish_at"] == finish
 
 
 def test_the_keyboard_is_enough(visit, report):
@@ -115,18 +106,30 @@ def test_a_phone_needs_no_sideways_scrolling(visit, report, claims):
     for page in (profile_page(profile(claims), process_map(claims)), evaluation_page(report.evaluation), report):
         tab = visit(page)
         tab.set_viewport_size({"width": 360, "height": 700})
-        assert tab.evaluate("document.documentElement.scrollWidth") == 360
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+    assert tab.locator("#worklist thead th:visible").all_text_contents() == ["Case", "Status", "Chance late", "Due"]
+    assert tab.locator("#worklist .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
     tab.click(CASES)
     assert tab.locator("dialog").evaluate("box => box.scrollWidth <= box.clientWidth")
 
 
 def test_print_has_the_findings_and_no_controls(visit, report):
     tab = visit(report)
-    tab.emulate_media(media="print")
+    as_printed(tab)
     assert all(tab.locator(part).first.is_visible() for part in ("#trust", CASES, "#shown", "svg.map", "svg.chart"))
     assert not tab.locator("#search:visible, #later:visible, nav:visible, form:visible").count()
     tab.click(CASES)
     assert tab.is_visible("#case-name") and not tab.is_visible("#worklist")
+
+
+def test_print_has_every_matching_row_and_names_the_filter(visit, report, forecasts):
+    tab = visit(report, "#search=claim&page=2")
+    tab.evaluate("dispatchEvent(new Event('beforeprint'))")
+    as_printed(tab)
+    assert column(tab, "Case") == forecasts["case"].to_list()
+    assert tab.inner_text("#filter") == "Only the cases where the search finds “claim”." and tab.is_visible("#filter")
+    tab.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert column(tab, "Case") == forecasts["case"][15:30].to_list()
 
 
 def test_colour_is_never_the_only_signal(visit, report):
@@ -186,11 +189,20 @@ def test_the_worklist_works_in_a_notebook(visit, report):
     assert "Likely path ahead" in frame.locator("dialog").inner_text()
 
 
-def test_the_page_s_policy_blocks_other_scripts_and_files(visit, report, tmp_path):
-    (tmp_path / "dot.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
-    tab = visit(report.replace("<main>", "<main><img src='dot.svg'><script>document.title = 'ran'</script>"))
-    assert tab.title() != "ran" and tab.evaluate("document.images[0].naturalWidth") == 0
-    assert sum("Content Security Policy" in fault for fault in visit.faults) == 2
+def test_the_page_s_policy_blocks_other_scripts_and_requests(visit, report):
+    asked = []
+
+    class Recorder(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    with HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        added = f"<main><img src='http://127.0.0.1:{server.server_port}/dot'><script>document.title = 'ran'</script>"
+        assert visit(report.replace("<main>", added)).title() != "ran" and not asked
+        assert visit(added).title() == "ran" and asked == ["/dot"]
+        server.shutdown()
     visit.faults.clear()
 
 
@@ -222,6 +234,11 @@ def test_a_log_without_timestamps_has_a_worklist_without_dates(visit, claims):
     log = EventLog(claims.events, ReadOptions(untimed=True))
     forecaster = Forecaster("markov", ends_with=["Pay claim", "Reject claim"]).fit(log)
     tab = visit(forecast_page(forecaster, log))
-    assert tab.locator("#worklist thead th").all_text_contents() == ["Case", "Status", "Last activity", "Likely next"]
+    assert tab.locator("#worklist thead th").all_text_contents()[:4] == [
+        "Case",
+        "Status",
+        "Last activity",
+        "Likely next",
+    ]
     tab.click(CASES)
     assert "Likely path ahead" in tab.inner_text("dialog") and "days" not in tab.inner_text("body")

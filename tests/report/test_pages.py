@@ -28,10 +28,12 @@ def test_the_heading_and_the_verdict_give_the_forecast_s_own_figures(report, for
     assert "Better than a simple rule on" in report and "Finished cases end with &#39;Pay claim&#39;" in report
 
 
-def test_without_a_deadline_late_is_slower_than_three_in_four(forecaster, claims):
+def test_without_a_deadline_no_case_is_late_as_in_the_file_and_one_is_suggested(forecaster, claims):
     took = (claims.days[claims.last] - claims.days[claims.first])[forecaster.caseload(claims).closed]
     page = forecast_page(forecaster, claims, backtest=False)
-    assert f"more than {np.ceil(np.quantile(took, 0.75)):.0f} days: 3 in 4 finished cases" in page
+    assert "p_late" not in forecaster.predict(claims).columns
+    assert "late" not in re.search("<h1>.*</h1>", page)[0] and '"late"' not in re.search('"fields":.*?]', page)[0]
+    assert f"<code>--deadline</code> {np.ceil(np.quantile(took, 0.75)):.0f}days" in page
     assert "No backtest was run" in page and page.evaluation is None
 
 
@@ -67,7 +69,7 @@ def test_tiny_logs_get_every_page_and_no_praise(log_of, traces):
 def test_kept_columns_may_have_any_name(forecaster, claims):
     names = ["standing", "past", "status", "kept0"]
     log = claims.with_events(claims.events.with_columns(pl.lit(f"my {name}").alias(name) for name in names))
-    assert '"my standing","my past","my status","my kept0"]' in forecast_page(
+    assert '"my standing","my past","my status","my kept0",' in forecast_page(
         forecaster, log, keep=names, backtest=False
     )
 

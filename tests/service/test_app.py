@@ -93,9 +93,9 @@ def test_the_worklist_is_filtered_and_paged(loaded):
     assert "Did you mean 'department'" in loaded.get("/worklist?keep=departmnt").json()["detail"]
 
 
-def test_a_deadline_puts_the_riskiest_case_first(loaded):
+def test_a_deadline_puts_a_case_that_can_be_saved_first(loaded):
     first, *_, last = loaded.get("/worklist?deadline=14d").json()["cases"]
-    assert first["p_late"] > last["p_late"]
+    assert 0.5 <= first["p_late"] < 1 and last["status"] == "stalled"
     assert loaded.get(f"/cases/{last['case']}?deadline=14d").json()["p_late"] == pytest.approx(last["p_late"])
 
 

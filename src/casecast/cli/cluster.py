@@ -46,7 +46,8 @@ class Job:
         risks = ["p_late"] * ("p_late" in forecasts.columns) + [
             outcome.name for outcome in self.forecaster.local.classifiers
         ]
-        with parquet.ranked(forecasts, risks[0] if risks and not rows.every_event else None) as ranked:
+        unranked = rows.every_event or (rows.all_cases and not risks)
+        with parquet.ranked(forecasts, next(iter(risks), None), urgent=not unranked) as ranked:
             with stage("Forecasting"):
                 if out is not None and out.suffix.lower() == ".parquet":
                     return note(f"Wrote {parquet.write_parquet(ranked, zone, out):,} rows to {out}.")

@@ -26,6 +26,8 @@ def deliver_forecasts(
 
 
 def summary(forecasts: "pl.DataFrame") -> str:
+    from casecast.prediction.rows import LATE, LIKELY_LATE, has_deadline, standing
+
     going, stalled = (len(forecasts.filter(status=status)) for status in ("open", "stalled"))
     if not going + stalled:
         return "No case is open: all look finished. --as-of looks at an earlier day, and --all-cases lists them all."
@@ -33,22 +35,20 @@ def summary(forecasts: "pl.DataFrame") -> str:
     late = broken = ""
     if "broken_rule" in forecasts.columns:
         broken = f" Breaking a rule: {forecasts['broken_rule'].count():,}."
-    if "p_late" in forecasts.columns:
-        listed = forecasts.filter(status="open")
-        overdue = listed["due_at"] < listed["as_of"]
-        at_risk = ((listed["p_late"] >= 0.5) & ~overdue).sum()
-        late = f" Open and past the deadline: {overdue.sum():,}. Likely to miss it: {at_risk:,} more."
+    if has_deadline(forecasts):
+        likely, overdue = ((standing(forecasts) == name).sum() for name in (LIKELY_LATE, LATE))
+        late = f" Likely to miss the deadline: {likely:,}. Open and past the deadline: {overdue:,}."
     return f"{going:,} open {'case' if going == 1 else 'cases'}{quiet}.{late}{broken}"
 
 
 def show_forecasts(forecasts: "pl.DataFrame") -> None:
     import polars as pl
 
+    from casecast.prediction.rows import chance_in_words, has_deadline
+
     if forecasts.is_empty():
         return
     risks = [name for name in forecasts.columns if name == "p_late" or name.startswith("p(")]
-    if not risks and forecasts["case"].is_unique().all():
-        forecasts = forecasts.sort(pl.col("status") != "open", maintain_order=True)
     timed = "remaining_days" in forecasts.columns
     extras = forecasts.columns[forecasts.columns.index("finish_at" if timed else "next_probability_3") + 1 :]
     extras = [name for name in extras if name not in (*risks, "due_at") and forecasts[name][:SHOWN].count()]
@@ -61,18 +61,20 @@ def show_forecasts(forecasts: "pl.DataFrame") -> None:
         cells = {
             "Case": row["case"] + ("" if row["status"] == "open" else f" ({row['status']})"),
             "Last activity": row["activity"],
-            "Likely next": f"{row['next_activity']} ({min(row['next_probability'], 0.99):.0%})",
+            "Likely next": f"{row['next_activity']} ({chance_in_words(row['next_probability'])})",
         }
-        if timed and "due_at" in row:
-            cells |= {"Due": day(row["due_at"]), "Finishes": day(row["finish_at"])}
-        elif timed:
+        if has_deadline(forecasts):
+            cells |= {"Due": day(row["due_at"]), "Finishes": day(row["finish_at"]) if row["status"] == "open" else None}
+        elif timed and row["status"] == "open":
             low, high = row["remaining_days_low"], row["remaining_days_high"]
             unit = suitable_unit(high)
             cells["Next in"] = in_words(row["next_in_days"])
             cells["Finishes"] = day(row["finish_at"])
             cells["80% sure to finish in"] = f"{in_words(low, unit).split()[0]}–{in_words(high, unit)}"
         for name in risks:
-            cells["Late" if name == "p_late" else name[2:-1]] = None if row[name] is None else f"{row[name]:.0%}"
+            cells["Late" if name == "p_late" else name[2:-1]] = (
+                None if row[name] is None else chance_in_words(row[name])
+            )
         return cells | {name: row[name] for name in extras}
 
     show(pl.DataFrame([line(row) for row in forecasts[:SHOWN].iter_rows(named=True)], infer_schema_length=None))

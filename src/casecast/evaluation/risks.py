@@ -9,10 +9,9 @@ from casecast.forecast.lessons import Lessons
 from casecast.log import DAY, EventLog
 from casecast.prediction.deadlines import Deadline
 from casecast.prediction.outcomes import decision_days
+from casecast.prediction.rows import ALARM
 from casecast.survival.status import STALLED
 from casecast.validation.scores import banded, chance_scores, rows_of
-
-ALARM = 0.5  # the chance at which a forecast counts as a warning
 
 
 def _late(

@@ -32,7 +32,7 @@ from casecast.prediction.prediction import Prediction
 from casecast.prediction.predictor import Predictor
 from casecast.prediction.quantiles import checked_levels
 from casecast.prediction.reach import Reach
-from casecast.prediction.rows import by_risk, with_kept
+from casecast.prediction.rows import by_urgency, with_kept
 from casecast.prediction.zero_shot import Descriptions, read_descriptions
 from casecast.progress import note, stage, warn
 from casecast.storage import fitted
@@ -219,12 +219,12 @@ class Forecaster(Predictor):
         deadline: DeadlineSetting | Deadline = None,
         quantiles: float | Sequence[float] = (),
     ) -> pl.DataFrame:
-        """A row for each open or stalled case, riskiest first. docs/reference.md describes the columns.
+        """A row for each open or stalled case, the most urgent first. docs/reference.md describes the columns.
 
         Args:
             log: Anything that `read_log` reads.
             as_of: The moment of the forecast. Later events are not seen. Default: the end of the log.
-            all_cases: Gives closed cases a row too.
+            all_cases: Gives closed cases a row too. Without a deadline or an outcome, rows are then in the log's order.
             every_event: Gives a row after each event instead, as of that event.
             keep: Attributes whose latest values are added as columns.
             paths: Adds the column `path`.
@@ -247,7 +247,7 @@ class Forecaster(Predictor):
 
         rows = pl.concat(self.map_predictions(log, None if every_event else moment, table))
         risks = ["p_late"] * (due is not None) + [outcome.name for outcome in self.classifiers]
-        return by_risk(rows, risks[0]) if risks and not every_event else rows
+        return rows if every_event or (all_cases and not risks) else by_urgency(rows, next(iter(risks), None))
 
     def caseload(self, log: Any, *, as_of: Moment = None) -> Caseload:
         """The log's cases at one moment, for their workload, reasons, similar past cases and surprises.

@@ -1,11 +1,22 @@
-"""The attributes that a forecast's rows carry along, and the order of those rows."""
+"""The attributes that a forecast's rows carry along, how each case stands, and the one order of those rows."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
 from casecast.prediction.prediction import Prediction
-from casecast.survival.status import STATUSES
+
+ALARM = 0.5  # the chance at which a forecast counts as a warning
+CERTAIN = 0.99  # a case with a higher chance of being late is past saving
+# In the order of the rows: first the cases that can still be saved.
+STANDINGS = LIKELY_LATE, LATE, ON_TRACK, NO_DEADLINE, STALLED, FINISHED = (
+    "Likely late",
+    "Already late",
+    "On track",
+    "Open",
+    "Stalled",
+    "Finished",
+)
 
 
 def with_kept(rows: pl.DataFrame, prediction: Prediction, keep: Sequence[str]) -> pl.DataFrame:
@@ -16,8 +27,37 @@ def with_kept(rows: pl.DataFrame, prediction: Prediction, keep: Sequence[str]) -
     return rows.hstack(latest.rename({name: f"log_{name}" for name in keep if name in rows.columns}))
 
 
-def by_risk(rows: pl.DataFrame, risk: str) -> pl.DataFrame:
-    """Riskiest first; among equals, open cases before stalled ones, and the earliest due. Closed cases come last."""
-    status = pl.col("status").cast(pl.Enum(STATUSES))
-    order = [status == "closed", -pl.col(risk), status, *[pl.col("due_at")] * (risk == "p_late")]
+def has_deadline(rows: pl.DataFrame) -> bool:
+    return {"due_at", "p_late"} <= set(rows.columns)
+
+
+def standing(rows: pl.DataFrame) -> pl.Series:
+    """Which of `STANDINGS` each row of a forecast has."""
+    tests = {FINISHED: pl.col("status") == "closed", STALLED: pl.col("status") == "stalled"}
+    if has_deadline(rows):
+        likely = pl.col("p_late") >= ALARM
+        tests |= {LATE: pl.col("due_at") < pl.col("as_of"), LIKELY_LATE: likely, ON_TRACK: ~likely}
+    first = pl.coalesce(*(pl.when(test).then(pl.lit(name)) for name, test in tests.items()), pl.lit(NO_DEADLINE))
+    return rows.select(standing=first.cast(pl.Enum(STANDINGS))).to_series()
+
+
+def by_urgency(rows: pl.DataFrame, risk: str | None) -> pl.DataFrame:
+    """The rows by their standing, and within it by the chance in the column `risk`, highest first.
+
+    Cases that are all but certain to be late come after the rest of their standing, the earliest due first.
+    """
+    order: list[pl.Series | pl.Expr] = [standing(rows)]
+    if risk == "p_late":
+        order += [pl.when(pl.col(risk) <= CERTAIN).then(-pl.col(risk)), pl.col("due_at")]
+    elif risk is not None:
+        order.append(-pl.col(risk))
     return rows.sort(order, nulls_last=True, maintain_order=True)
+
+
+def chance_in_words(chance: float) -> str:
+    """No forecast is shown as certain.
+
+    >>> chance_in_words(0.999), chance_in_words(0.5)
+    ('>99%', '50%')
+    """
+    return ">99%" if chance > CERTAIN else "<1%" if chance < 1 - CERTAIN else f"{chance:.0%}"

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
-from casecast.durations import UNITS, in_words, suitable_unit
+from casecast.durations import UNITS, suitable_unit
 from casecast.errors import CasecastError
 from casecast.evaluation.backtest import Evaluation, evaluate
 from casecast.forecast.caseload import Caseload
 from casecast.forecast.forecaster import FEW_CASES, Forecaster, Moment, listed
 from casecast.leakage.screening import Screening
 from casecast.log.sampling import sample_cases
-from casecast.prediction.clock import FIRST_EVENT, Clock, DeadlineSetting
+from casecast.prediction.clock import Clock, DeadlineSetting
+from casecast.prediction.rows import LATE, LIKELY_LATE, NO_DEADLINE, ON_TRACK, STALLED
 from casecast.progress import muted, stage
 from casecast.report.figures import Column, Figure, top_note
 from casecast.report.markup import counted, day, minute
@@ -22,7 +22,7 @@ from casecast.report.pages import Page, Section, page
 from casecast.report.process import map_figure
 from casecast.report.quality import quality_figures
 from casecast.report.trust import Trust, method, trust
-from casecast.report.worklist import LATE, LIKELY_LATE, NO_DEADLINE, ON_TRACK, STALLED, by_standing, worklist_json
+from casecast.report.worklist import team_and_owner, with_standing, worklist_json
 from casecast.report.workload import standing_figure, workload_figures
 
 BACKTESTED = 250_000  # events; a larger log is backtested on a sample of its cases
@@ -54,9 +54,9 @@ def forecast_page(
         forecaster: A fitted one.
         log: Anything that `read_log` reads.
         as_of: Later events are not seen. Default: the end of the log.
-        deadline: A deadline such as "30d", or a `Clock`. Default: the forecaster's own, or else the
-            finished cases' third quartile.
-        keep: Attributes to show in the worklist.
+        deadline: A deadline such as "30d", or a `Clock`. Default: the forecaster's own; if it has none, no case
+            is called late.
+        keep: Attributes to show in the worklist, each with a menu. The team and the owner are shown anyway.
         all_closed: Every case in the log is finished.
         backtest: True trains the model three more times, False skips that, and an `Evaluation` is used as it
             is.
@@ -69,10 +69,10 @@ def forecast_page(
     """
     caseload = forecaster.caseload(log, as_of=as_of)
     log, timed = caseload.log, not caseload.log.read_options.untimed
-    keep = list(dict.fromkeys(listed(keep)))
+    keep = list(dict.fromkeys([*listed(keep), *team_and_owner(log, forecaster.screening)]))
     with stage("Making the report"), muted():
         deadline, lateness = _lateness(forecaster, caseload, forecaster.clock(deadline))
-        forecasts = by_standing(
+        forecasts = with_standing(
             forecaster.predict(log, as_of=caseload.as_of, keep=keep, paths=True, deadline=deadline), keep
         )
         found, evaluation, how = _checked(forecaster, caseload, deadline, all_closed, backtest)
@@ -130,7 +130,7 @@ def _few_finished(caseload: Caseload) -> bool:
 
 
 def _lateness(forecaster: Forecaster, caseload: Caseload, clock: Clock) -> tuple[Clock | None, str]:
-    """The deadline, and what it means. Without one, a case is late if it is slow by the log's own standard."""
+    """The deadline, and what it means. Without one, the log's finished cases suggest one."""
     log = caseload.log
     if due := forecaster.deadline_in(log, clock):
         return clock, due.meaning(forecaster.until, log)
@@ -140,10 +140,10 @@ def _lateness(forecaster: Forecaster, caseload: Caseload, clock: Clock) -> tuple
     if _few_finished(caseload) or not (slow := float(np.quantile(took, 0.75))):
         return None, "No deadline was given, and the finished cases here cannot suggest one. Set it with --deadline."
     unit = suitable_unit(slow)
-    days = float(np.ceil(slow / UNITS[unit] - 1e-6)) * UNITS[unit]
-    return Clock(timedelta(days=days), paused_in=(), started=FIRST_EVENT), (
-        f"No deadline was given, so “late” means taking more than {in_words(days, unit)}: 3 in 4 finished cases took "
-        "no longer. Set your own with --deadline."
+    amount = int(np.ceil(slow / UNITS[unit] - 1e-6))
+    return None, (
+        f"No deadline was given, so no case is called late. 3 in 4 finished cases took no more than "
+        f"{counted(amount, unit)}: to hold the open ones to that, add --deadline {amount}{unit}s."
     )
 
 

@@ -46,11 +46,16 @@ class Page(str):
         return str(_FRAME.format(str(self)))
 
 
+def worklist_script() -> Markup:
+    """It shows the data in the element `#data`, and `showWorklist(data)` replaces that in place."""
+    return asset("words.js") + asset("case.js") + asset("worklist.js")
+
+
 def page(
     kind: str, name: str, heading: str, about: str, sections: list[Section], template: str = "page.html", **values: Any
 ) -> Page:
     """`name` is the log's, `heading` is its main finding, and `about` says what it was made from."""
-    script = asset("worklist.js") if values.get("worklist") else ""
+    script = worklist_script() if values.get("worklist") else ""
     sections = [section for section in sections if section.sentences or section.figures]
     html = render(
         template,

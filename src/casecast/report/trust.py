@@ -7,9 +7,9 @@ import polars as pl
 
 from casecast.durations import in_words
 from casecast.evaluation.backtest import Evaluation
-from casecast.evaluation.risks import ALARM
 from casecast.forecast.forecaster import FEW_CASES
 from casecast.models import BASELINE
+from casecast.prediction.rows import ALARM
 from casecast.report.markup import counted, percent
 
 RULE = "The simple rule expects whatever usually follows a case's last activity."

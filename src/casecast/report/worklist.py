@@ -1,6 +1,8 @@
 """The worklist's data, which the page's script shows. However large the caseload, it fits in a mail."""
 
 import json
+import math
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,34 +10,41 @@ import polars as pl
 from markupsafe import Markup
 
 from casecast.durations import UNITS
-from casecast.evaluation.risks import ALARM
 from casecast.explain.effects import NEXT, REMAINING
 from casecast.forecast.caseload import Caseload
+from casecast.io.headers import words
+from casecast.leakage.screening import Screening
+from casecast.log import EventLog
+from casecast.log.eventlog import SECOND
+from casecast.prediction.rows import STANDINGS, standing
 
-# In the worklist's order: first the cases that can still be saved.
-STANDINGS = LIKELY_LATE, LATE, ON_TRACK, NO_DEADLINE, STALLED = (
-    "Likely late",
-    "Already late",
-    "On track",
-    "Open",
-    "Stalled",
-)
 ROWS, EXPLAINED, EVENTS = 60_000, 2_000, 200  # the most cases, cases with reasons, and events of one case
 ROW_BYTES, DETAIL_BYTES, REASON_BYTES = 6_000_000, 6_000_000, 1_000_000
+# Patterns of a column's name, the surest first.
+_NAMED = "(?:case |org |current |assigned |assignment |owner |support )?(?:{})(?: name| id)?".format
+TEAMS = [_NAMED("team|group|workgroup|queue|gruppe|equipo|equipe|grupo|groep"), _NAMED("department|abteilung|role")]
+OWNERS = [
+    _NAMED("owner|assignee|assigned to|responsible|responsable|responsavel|(?:sach)?bearbeiter|behandelaar"),
+    _NAMED("resource|agent|handler|worker|employee|performer|user|ressource|recurso|mitarbeiter|medewerker"),
+]
 
 
-def by_standing(forecasts: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
-    """The forecasts with each case's `standing`, most urgent first. Kept attributes get names that cannot clash."""
+def team_and_owner(log: EventLog, screening: Screening) -> list[str]:
+    """The columns that say whose a case is, going by their names. Those filled in after the fact are passed over."""
+    names = [name for name in log.attributes if name not in screening.hindsight and log.events[name].count()]
+    names = [name for name in names if not log.events[name].dtype.is_temporal()]
+    found = (
+        next((name for pattern in patterns for name in names if re.fullmatch(pattern, words(name))), None)
+        for patterns in (TEAMS, OWNERS)
+    )
+    return [name for name in found if name is not None]
+
+
+def with_standing(forecasts: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
+    """The forecasts with each case's `standing`. Kept attributes get names that cannot clash."""
     kept = forecasts.columns[forecasts.width - len(keep) :]
     forecasts = forecasts.rename({name: f"kept{n}" for n, name in enumerate(kept)})
-    tests, order = {STALLED: pl.col("status") == "stalled"}, []
-    if "p_late" in forecasts.columns:
-        likely = pl.col("p_late") >= ALARM
-        tests |= {LATE: pl.col("due_at") < pl.col("as_of"), LIKELY_LATE: likely, ON_TRACK: ~likely}
-        order = [pl.when(pl.col("standing") != LATE).then(-pl.col("p_late")), pl.col("due_at")]
-    standing = pl.coalesce(*(pl.when(test).then(pl.lit(name)) for name, test in tests.items()), pl.lit(NO_DEADLINE))
-    marked = forecasts.with_columns(standing=standing.cast(pl.Enum(STANDINGS)))
-    return marked.sort("standing", *order, maintain_order=True)
+    return forecasts.with_columns(standing(forecasts))
 
 
 def _json(value: Any) -> str:
@@ -56,25 +65,26 @@ def _fitting(items: Iterable[Any], budget: int) -> str:
 def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[str]) -> Markup:
     """`rows` are arrays of the `fields`. `details` and `reasons` belong to the first of them.
 
-    Activities are places in `activities`, and times are seconds from `asOf`.
+    Activities are places in `activities`, and times are whole seconds from `asOf`, rounded down as a clock shows them.
     """
     log, timed, listed = caseload.log, not caseload.log.read_options.untimed, forecasts.head(ROWS)
     coded = pl.Enum(sorted({*log.activities, *caseload.forecaster.activities}))
-    now = caseload.as_of.timestamp()
+    now = math.floor(caseload.as_of.timestamp())
 
     def code(names: pl.Expr) -> pl.Expr:
         return names.cast(coded).to_physical()
 
     def seconds(name: str) -> pl.Expr:
-        amount = pl.col(name) / UNITS["second"] if "days" in name else pl.col(name).dt.epoch("ms") / 1_000 - now
-        return amount.round().cast(pl.Int64)
+        if "days" in name:
+            return (caseload.as_of.timestamp() - now + pl.col(name) / UNITS["second"]).floor().cast(pl.Int64)
+        return pl.col(name).dt.epoch("us") // SECOND - now
 
     fields = {"case": pl.col("case"), "standing": pl.col("standing").to_physical(), "last": code(pl.col("activity"))}
     fields |= {"next": code(pl.col("next_activity")), "chance": pl.col("next_probability").round(2)}
     times = {"since": "timestamp", "finish": "finish_at", "low": "remaining_days_low", "high": "remaining_days_high"}
     fields |= {field: seconds(name) for field, name in (times | {"due": "due_at"}).items() if name in listed.columns}
     if "p_late" in listed.columns:
-        fields["late"] = pl.col("p_late").round(3)
+        fields["late"] = (pl.col("p_late") * 10_000).floor() / 10_000  # down, so that none crosses the alarm
     risks = [outcome.name for outcome in caseload.forecaster.classifiers]
     texts = [name for name in ("broken_rule", "treated_as") if name in listed.columns and listed[name].count()]
     extras = [

@@ -13,13 +13,14 @@ from typing import Any
 import polars as pl
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from casecast.errors import CasecastError
 from casecast.files import replacing
 from casecast.io.zones import ZONE_KEY
 from casecast.log.read_options import ReadOptions
+from casecast.prediction.rows import ALARM, CERTAIN
 from casecast.spark import tasks
 from casecast.spark.log import SparkLog, plain_errors
 from casecast.survival.status import STATUSES
@@ -98,17 +99,24 @@ def _literal(path: Path) -> str:
     return "file://" + "".join("\\" * (letter in "\\*?[]{}") + letter for letter in str(path))
 
 
+def _urgency(column: dict[str, Column], risk: str | None) -> list[Column]:
+    """The sort keys of `rows.by_urgency`."""
+    order = [F.array_position(F.lit(STATUSES), column["status"])]
+    if risk != "p_late":
+        return [*order, column[risk].desc_nulls_last()] if risk else order
+    late, due = column[risk], column["due_at"]
+    standing = F.when(due < column["as_of"], 1).when(late >= ALARM, 0).when(late < ALARM, 2)
+    chance = F.when(late <= CERTAIN, -late)
+    return order + [key.asc_nulls_last() for key in (F.when(column["status"] == "open", standing), chance, due)]
+
+
 @contextmanager
-def ranked(forecasts: DataFrame, risk: str | None = None) -> Iterator[DataFrame]:
-    """The forecasts, in the order of a `risk` column as on one machine, and then by case. They are computed once."""
+def ranked(forecasts: DataFrame, risk: str | None = None, *, urgent: bool = True) -> Iterator[DataFrame]:
+    """The forecasts, the most `urgent` first as on one machine, and then by case. They are computed once."""
     names = forecasts.columns
     plain = forecasts.toDF(*(f"c{place}" for place in range(len(names)))).persist()
     column = dict(zip(names, map(F.col, plain.columns), strict=True))
-    order = []
-    if risk:
-        status = F.array_position(F.lit(STATUSES), column["status"])
-        order = [column["status"] == "closed", column[risk].desc_nulls_last(), status]
-        order += [column["due_at"].asc_nulls_last()] if risk == "p_late" else []
+    order = _urgency(column, risk) if urgent else []
     try:
         with plain_errors():
             yield plain.orderBy(*order, column["case"], column["step"]).toDF(*names)
