@@ -22,7 +22,7 @@ def test_without_an_open_case_the_tables_are_empty(caseload, whole_log):
 def test_a_log_without_times_has_reasons_and_surprises_but_no_workload(claims):
     log = read_log(claims.events.drop("timestamp"), untimed=True)
     caseload = Forecaster().fit(log).caseload(log)
-    assert set(caseload.drivers()["unit"]) == {"log odds"}
+    assert set(caseload.drivers()["unit"]) == {"chance"}
     assert caseload.unusual(50)["reason"].str.contains("ends with Check claim").any()
     with pytest.raises(CasecastError, match="no workload"):
         caseload.workload()

@@ -8,6 +8,7 @@ import pytest
 from report.browsing import CASES, as_printed, column, downloaded
 
 from casecast import EventLog, Forecaster, evaluate, generate_log
+from casecast.explain.reasons import sums
 from casecast.insight.drift import detect_drift
 from casecast.insight.profile import profile
 from casecast.log.read_options import ReadOptions
@@ -60,8 +61,9 @@ def test_a_case_shows_its_timeline_path_deadline_and_reasons(visit, report, fore
     assert tab.locator(".ahead li").evaluate_all(steps) == row["path"]
     assert f"Due {row['due_at'].day} {row['due_at']:%b}" in tab.text_content("dialog svg")
     assert f"finish around {row['finish_at'].day} {row['finish_at']:%b}" in tab.inner_text("dialog")
-    facts = forecaster.caseload(claims).reasons(case).filter(target="remaining time")["fact"]
-    assert len(facts) > 1 and all(fact in tab.inner_text("dialog") for fact in facts)
+    [(_, _, lines)] = sums(forecaster.caseload(claims).reasons(case).filter(target="remaining time"))
+    assert len(lines) > 2 and tab.locator(".sum td").all_text_contents() == [cell for line in lines for cell in line]
+    assert f"waits for {row['next_activity']}" in tab.inner_text("dialog")
 
 
 def test_the_download_holds_the_forecasts_of_every_match(visit, report, forecasts):

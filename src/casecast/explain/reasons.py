@@ -1,85 +1,90 @@
-"""Reasons: what drives a model, and the few facts that move a case's forecast."""
+"""Reasons: what drives a model, and the few facts that lead from the usual forecast to a case's own."""
 
-from collections import defaultdict
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 
-from casecast.explain.effects import END, REMAINING, TARGETS, WAIT, Effect, Effects
+from casecast.durations import UNITS, in_words, suitable_unit
+from casecast.explain.effects import END, REMAINING, WAIT, Effects
+from casecast.explain.facts import Facts
 from casecast.log import EventLog
-from casecast.prediction.chunks import in_chunks
-from casecast.survival.curves import MEDIAN
+from casecast.log.eventlog import idle_days
+from casecast.prediction.rows import CERTAIN, chance_in_words
 
-SAMPLE = 1_000  # prefixes over which effects are averaged
-MIN_TIME_SHARE, MIN_LOG_ODDS = 0.03, 0.25  # a smaller share of the remaining time, or change of log odds, is no reason
-REASONS = {"number": pl.Int64, "target": pl.String, "rank": pl.Int64, "fact": pl.String, "effect": pl.Float64}
-
-
-def _unit(target: pl.Expr) -> pl.Expr:
-    return pl.when(target.is_in([WAIT, REMAINING])).then(pl.lit("days")).otherwise(pl.lit("log odds"))
-
-
-def _by_target(effects: list[Effect]) -> dict[str, list[Effect]]:
-    grouped: dict[str, list[Effect]] = defaultdict(list, {target: [] for target in TARGETS[::-1]})
-    for effect in effects:
-        grouped[effect.target].append(effect)
-    return {target: own for target, own in grouped.items() if own}
+SAMPLE = 500  # prefixes over which effects are averaged
+MIN_SHARE = 0.03  # a smaller share of the usual time, or a smaller change of a chance, is not named
+NEGLIGIBLE = 1e-6
+REST = "everything else"
+REASONS = {"case": pl.String, "target": pl.String, "rank": pl.Int64, "fact": pl.String, "effect": pl.Float64}
+_UNIT = pl.when(pl.col("target").is_in([WAIT, REMAINING])).then(pl.lit("days")).otherwise(pl.lit("chance"))
 
 
 def drivers(effects: Effects) -> pl.DataFrame:
     """For each `target`, the `driver`s beside the last activity: their mean absolute `effect`, and its `share`."""
     sample = effects.sample(SAMPLE)
-    idle = np.zeros(sample.n_cases)
-    going = 1 - effects.prediction(sample).belief.p_end + 1e-9
+    going = 1 - effects.prediction(sample).belief.p_end + NEGLIGIBLE
+    sizes = np.abs(np.concatenate([part.effects for _, part in effects.of(sample)], axis=1))
+    names = ["route so far", "pace so far", *effects.attributes, "other columns"]
     rows = [
-        (target, effect.subject, np.average(np.abs(effect.values), weights=None if target == END else going))
-        for target, own in _by_target(effects.of(sample, idle)).items()
-        for effect in own
+        (target, *driver)
+        for target, own in zip(effects.targets, sizes, strict=True)
+        for driver in zip(names, np.average(own, axis=0, weights=None if target == END else going), strict=True)
     ]
     table = pl.DataFrame(rows, {"target": pl.String, "driver": pl.String, "effect": pl.Float64}, orient="row")
     return (
-        table.filter(pl.col("effect") > 1e-6)
+        table.filter(pl.col("effect") > NEGLIGIBLE)
         .with_columns(pl.col("driver", "effect").sort_by("effect", descending=True, maintain_order=True).over("target"))
-        .with_columns(unit=_unit(pl.col("target")), share=(pl.col("effect") / pl.sum("effect")).over("target"))
+        .with_columns(unit=_UNIT, share=(pl.col("effect") / pl.sum("effect")).over("target"))
     )
 
 
-def _usual_remaining(effects: Effects, cases: EventLog) -> np.ndarray:
-    """The remaining days that the model usually gives a case at the same activity; NaN if the log has none."""
-    sample = effects.sample(4 * SAMPLE, going=True)
-    remaining = pl.DataFrame(
-        {"activity": sample.events["activity"][sample.last], "days": effects.prediction(sample).remaining[:, MEDIAN]}
-    )
-    last = cases.events.select("activity")[cases.last]
-    usual = last.join(remaining.group_by("activity").median(), on="activity", how="left", maintain_order="left")["days"]
-    return usual.to_numpy()
+def reasons(effects: Effects, cases: EventLog, forecasts: pl.DataFrame, as_of: datetime, top: int) -> pl.DataFrame:
+    """For each `case` and `target`, `fact`s by `rank`, whose `effect`s add up to its row of `forecasts`.
 
-
-def reasons(effects: Effects, cases: EventLog, idle: np.ndarray, top: int) -> pl.DataFrame:
-    """For each `case` and `target`, up to `top` `fact`s by `rank`, each with its `effect` and that one's `unit`.
-
-    The remaining time also has a row of rank 0: what is usual after the case's last activity.
+    Rank 0 is what is usual for cases as quiet after the same activity. Up to `top` facts follow, and then the rest.
     """
-    usual = np.full(cases.n_cases, np.nan) if cases.read_options.untimed else _usual_remaining(effects, cases)
+    idle, rows = idle_days(cases, cases.last, as_of), []
+    for chunk, attribution in effects.of(cases, idle):
+        facts = Facts(cases.cases(chunk), attribution, effects.attributes, as_of)
+        for case, (row, quiet) in enumerate(zip(forecasts[chunk].iter_rows(named=True), idle[chunk], strict=True)):
+            start = f"usual after {row['activity']}" + (f", when quiet for {in_words(quiet)}" if quiet else "")
+            for place, (target, column) in enumerate(effects.targets.items()):
+                if target in (END, WAIT):
+                    continue
+                usual, own = attribution.usual[place, case], attribution.effects[place, case, :-1]
+                least = MIN_SHARE * (usual if target == REMAINING else 1)
+                largest = [fact for fact in np.argsort(-np.abs(own), kind="stable")[:top] if abs(own[fact]) > least]
+                lines = [(start, usual), *((facts.words(case, int(fact)), own[fact]) for fact in largest)]
+                if abs(rest := row[column] - usual - own[largest].sum()) > NEGLIGIBLE * least:
+                    lines.append((REST, rest))
+                rows += [(row["case"], target, rank, *line) for rank, line in enumerate(lines)]
+    return pl.DataFrame(rows, REASONS, orient="row").with_columns(unit=_UNIT)
 
-    def explained(chunk: slice) -> pl.DataFrame:
-        part = cases.cases(chunk)
-        rows = [
-            (row, REMAINING, 0, f"usual after {activity}", usual[chunk][row])
-            for row, activity in enumerate(part.events["activity"][part.last])
-            if not np.isnan(usual[chunk][row])
-        ]
-        for target, own in _by_target(effects.of(part, idle[chunk])).items():
-            if target in (END, WAIT):
-                continue
-            sizes = np.abs([effect.values for effect in own]).T
-            least = MIN_TIME_SHARE * np.nan_to_num(usual[chunk, None]) + 1e-6 if target == REMAINING else MIN_LOG_ODDS
-            best = np.argsort(-sizes, axis=1, kind="stable")[:, :top]
-            for row, rank in np.argwhere(np.take_along_axis(sizes, best, axis=1) > least).tolist():
-                effect = own[best[row, rank]]
-                rows.append((row, target, rank + 1, effect.fact(row), effect.values[row]))
-        table = pl.DataFrame(rows, REASONS, orient="row").sort("number", maintain_order=True)
-        names = part.events["case"][part.first][table["number"]]
-        return table.select(names, pl.exclude("number"), unit=_unit(pl.col("target")))
 
-    return pl.concat(in_chunks(cases, explained, "Explaining"))
+def as_sum(facts: list[str], effects: list[float], unit: str) -> list[tuple[str, str]]:
+    """The reasons for one target as the lines of a sum. They are rounded so that the figures shown add up too.
+
+    >>> as_sum(["usual", "a is 1", "b is 2"], [4.04, 1.04, -0.52], "days")
+    [('usual', '4 days'), ('a is 1', '+1.1 days'), ('b is 2', '−0.5 days'), ('this case', '4.6 days')]
+    """
+    totals, name, size, digits = np.cumsum(effects), "point", 0.01, 0
+    if unit == "days":
+        name = suitable_unit(longer := max(totals[0], totals[-1]))
+        size, digits = UNITS[name], int(min(totals[0], totals[-1]) < 10 * UNITS[name] and longer < 100 * UNITS[name])
+    shown = np.round((totals if unit == "days" else totals.clip(1 - CERTAIN, CERTAIN)) / size, digits)
+
+    def amount(value: float) -> str:
+        number = f"{abs(value):,.{digits}f}".removesuffix(".0")
+        return f"{number} {name}{'s' * (number != '1')}"
+
+    first, last = (amount(shown[end]) if unit == "days" else chance_in_words(totals[end]) for end in (0, -1))
+    steps = zip(facts[1:], np.diff(shown), strict=True)
+    moves = [(fact, f"{'+' if step > 0 else '−'}{amount(step)}") for fact, step in steps if step]
+    return [(facts[0], first), *moves, ("this case", last)]
+
+
+def sums(reasons: pl.DataFrame) -> list[tuple[str, str, list[tuple[str, str]]]]:
+    """Each case and target of a table of reasons, with its lines `as_sum`."""
+    grouped = reasons.group_by("case", "target", "unit", maintain_order=True).agg("fact", "effect")
+    return [(case, target, as_sum(facts, effects, unit)) for case, target, unit, facts, effects in grouped.iter_rows()]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from casecast.errors import unknown
-from casecast.explain import reasons, similar, unusual
+from casecast.explain import reasons, similar, unusual, waiting
 from casecast.explain.effects import Effects
 from casecast.log import EventLog
 from casecast.log.eventlog import idle_days
@@ -65,7 +65,7 @@ class Caseload:
 
     def remaining(self) -> pl.DataFrame:
         """For each open or stalled `case`, its `remaining_days` at 25 equally likely levels: 2%, 6%, ... 98%."""
-        predictions = self._predictions[1]
+        predictions = [self.forecaster.if_reached(prediction)[1] for prediction in self._predictions[1]]
         return pl.DataFrame(
             {
                 "case": self.log.events["case"][self.log.first[~self.closed]],
@@ -99,18 +99,24 @@ class Caseload:
         return reasons.drivers(self._effects)
 
     def reasons(self, cases: Cases = None, top: int = 3) -> pl.DataFrame:
-        """The facts that move each case's forecast most: `case`, `target`, `rank`, `fact`, `effect`, `unit`.
+        """The facts that lead to each case's forecast: `case`, `target`, `rank`, `fact`, `effect`, `unit`.
 
-        Effects are TreeSHAP contributions where trees make the forecast, and come from perturbing the case elsewhere.
+        A target's effects add up to its forecast. Rank 0 is what is usual for cases as quiet at the same activity,
+        and the other effects are sampled Shapley values (Štrumbelj and Kononenko, 2014).
 
         Args:
             cases: One or more case names. Default: those open or stalled.
-            top: The most facts for each case and target.
+            top: The most facts to name for each case and target. A last row holds the rest.
         """
         numbers = self.numbers(cases)
-        chosen = self.log.cases(numbers if len(numbers) else slice(1))
-        table = reasons.reasons(self._effects, chosen, idle_days(chosen, chosen.last, self.as_of), top)
-        return table if len(numbers) else table.clear()
+        if not len(numbers):
+            return pl.DataFrame(schema=reasons.REASONS | {"unit": pl.String})
+        return reasons.reasons(self._effects, self.log.cases(numbers), self.forecasts(cases), self.as_of, top)
+
+    def waiting(self) -> pl.DataFrame:
+        """For each open `case`: what it `waits_for`, who that is mostly `done_by`, and its `place` `among` others."""
+        forecasts = pl.concat(prediction.table() for prediction in self._predictions[1])
+        return waiting.waiting(self.log, forecasts, self.forecaster.screening)
 
     def similar(self, cases: Cases = None, top: int = 3) -> pl.DataFrame:
         """Finished cases that were once like each case: `similar_case`, `ended_with`, and their times from there.
@@ -119,7 +125,10 @@ class Caseload:
             cases: One or more case names. Default: those open or stalled.
             top: How many nearest neighbours to give for each.
         """
-        return similar.similar(self._effects.reference, self.closed, self.numbers(cases), top)
+        log, milestone = self._effects.reference, self.forecaster.milestone
+        return similar.similar(
+            milestone.episodes(log).trimmed if milestone else log, self.closed, self.numbers(cases), top
+        )
 
     def unusual(self, top: int | None = 20) -> pl.DataFrame:
         """The cases with the most `surprise`, open or not, each with the `step` that caused it and the `reason`.

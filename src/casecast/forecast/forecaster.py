@@ -32,7 +32,7 @@ from casecast.prediction.prediction import Prediction
 from casecast.prediction.predictor import Predictor
 from casecast.prediction.quantiles import checked_levels
 from casecast.prediction.reach import Reach
-from casecast.prediction.rows import by_urgency, with_kept
+from casecast.prediction.rows import by_urgency, chance_in_words, with_kept
 from casecast.prediction.zero_shot import Descriptions, read_descriptions
 from casecast.progress import note, stage, warn
 from casecast.storage import fitted
@@ -272,7 +272,11 @@ class Forecaster(Predictor):
         events = pl.DataFrame({"case": "asked", "activity": activities, "timestamp": self.trained_until})
         log = EventLog(events, self.read_options)
         check_known("activity", activities, self.activities)
-        chances = self.predict_prefixes(log, log.last).belief.next[0].astype(np.float64)
+        prediction = self.predict_prefixes(log, log.last)
+        if prediction.status[0] == CLOSED:
+            ended = chance_in_words(prediction.p_closed[0])
+            warn(f"The case has probably ended here ({ended}). These chances hold only if it goes on.")
+        chances = prediction.belief.next[0].astype(np.float64)
         table = pl.DataFrame({"next_activity": self.activities, "next_probability": chances})
         return table.sort("next_probability", descending=True, maintain_order=True).head(top)
 

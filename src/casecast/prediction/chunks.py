@@ -16,10 +16,12 @@ CHUNK_ROWS, CHUNK_EVENTS = 4_000, 200_000  # forecast at a time by one thread
 T = TypeVar("T")
 
 
-def in_chunks(log: EventLog, work: Callable[[slice], T], title: str, *, every_event: bool = False) -> Iterator[T]:
-    """The results of `work` on each slice of the cases, in order."""
+def in_chunks(
+    log: EventLog, work: Callable[[slice], T], title: str, *, every_event: bool = False, copies: int = 1
+) -> Iterator[T]:
+    """The results of `work` on each slice of the cases, in order. The work forecasts `copies` of each case."""
     load = (log.first if every_event else np.arange(log.n_cases)) / CHUNK_ROWS
-    cuts = np.flatnonzero(np.diff((load + log.first / CHUNK_EVENTS).astype(np.int64), prepend=-1, append=-1))
+    cuts = np.flatnonzero(np.diff(((load + log.first / CHUNK_EVENTS) * copies).astype(np.int64), prepend=-1, append=-1))
     with stage(title, len(cuts) - 1) as advance:
         pool = ThreadPoolExecutor(pl.thread_pool_size())
         try:

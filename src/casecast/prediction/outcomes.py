@@ -169,10 +169,6 @@ class Outcome(Stored):
         corrections = np.mean([trees.scores(matrix) for trees in self.trees], axis=0)
         return expit(self.starts[log.codes(self.activities)[rows]] + corrections)
 
-    def contributions(self, matrix: np.ndarray) -> np.ndarray:
-        """Each column's exact share of the log odds."""
-        return np.mean([trees.contributions(matrix) for trees in self.trees], axis=0)
-
     def column(self, prediction: Prediction, log: EventLog, rows: np.ndarray) -> np.ndarray:
         """The chance for each row of a prediction: 0 or 1 where its events have decided the rule. No label is read.
 

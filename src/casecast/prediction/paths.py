@@ -23,10 +23,9 @@ def _contexts(codes: np.ndarray, first: np.ndarray, following: np.ndarray, rows:
     """Hashes of each prefix and its next activity, from the most specific context to the next activity alone."""
     hasher = PrefixHasher(codes, first, rows)
     one, two, three = hasher.recent(3)
-    return [
-        extended(hashes, following)
-        for hashes in (hasher.counted + one, hasher.met + one, hasher.met, three, two, one, 0)
-    ]
+    # The hash of a set is a sum. It is mixed first, or else the next activity could trade places with a member.
+    met = extended(hasher.met, np.zeros_like(following))
+    return [extended(hashes, following) for hashes in (hasher.counted + one, hasher.met + one, met, three, two, one, 0)]
 
 
 class Paths(Stored):

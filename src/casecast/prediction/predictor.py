@@ -171,13 +171,14 @@ class Predictor(Stored):
         else:
             more.append(pl.Series("treated_as", [None] * len(rows), pl.String))
         if paths:
-            more.append(reaching._path_column(if_reached))
+            more.append(reaching._path_column(if_reached, prediction.likeliest[:, 0]))
         return rows.hstack(more)
 
-    def _path_column(self, prediction: Prediction) -> pl.Series:
-        codes = prediction.belief.paths or self.paths.ahead(
-            prediction.seen, prediction.rows, prediction.likeliest[:, 0], self.activities
-        )
+    def _path_column(self, prediction: Prediction, following: np.ndarray) -> pl.Series:
+        """Each path begins with its row's next activity, in `following`. A model's own path counts only if it does."""
+        codes = self.paths.ahead(prediction.seen, prediction.rows, following, self.activities)
+        if own := prediction.belief.paths:
+            codes = [path if path[:1] == usual[:1] else usual for path, usual in zip(own, codes, strict=True)]
         if self.rules is not None:
             return pl.Series("path", self.rules.mended(prediction, codes), pl.List(pl.String))
         names = pl.element().replace_strict(dict(enumerate(self.activities)), return_dtype=pl.String)

@@ -9,6 +9,7 @@ import numpy as np
 from casecast.durations import UNITS, suitable_unit
 from casecast.errors import CasecastError
 from casecast.evaluation.backtest import Evaluation, evaluate
+from casecast.explain.waiting import team_and_owner
 from casecast.forecast.caseload import Caseload
 from casecast.forecast.forecaster import FEW_CASES, Forecaster, Moment, listed
 from casecast.leakage.screening import Screening
@@ -22,7 +23,7 @@ from casecast.report.pages import Page, Section, page
 from casecast.report.process import map_figure
 from casecast.report.quality import quality_figures
 from casecast.report.trust import Trust, method, trust
-from casecast.report.worklist import team_and_owner, with_standing, worklist_json
+from casecast.report.worklist import with_standing, worklist_json
 from casecast.report.workload import standing_figure, workload_figures
 
 BACKTESTED = 250_000  # events; a larger log is backtested on a sample of its cases

@@ -11,21 +11,29 @@ from markupsafe import Markup, escape
 from casecast.files import replacing
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_RTL = r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]"  # Hebrew, Arabic and the scripts between them
+_RIGHT_TO_LEFT = re.compile(rf"{_RTL}(?:[ _\u200c-]?(?:{_RTL}|\d))*")
+_DIRECTION_CONTROLS = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
 _FLAG = re.compile(r"(?<!\w)--[a-z][a-z-]+")  # a line must not break inside one
 _LOADER = PackageLoader("casecast.report")
+
+
+def isolated(text: str) -> str:
+    """The text with its right-to-left names set apart, so that they cannot move the numbers beside them."""
+    return _RIGHT_TO_LEFT.sub("\u2067\\g<0>\u2069", _DIRECTION_CONTROLS.sub("", text))
 
 
 def _shown(value: Any) -> Any:
     if isinstance(value, float):
         return f"{value:.1f}".removesuffix(".0")  # pixels; other numbers arrive in words
-    return _NOT_XML.sub(" ", value) if type(value) is str else value
+    return isolated(_NOT_XML.sub(" ", value)) if type(value) is str else value
 
 
 _TEMPLATES = Environment(
     loader=_LOADER, autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True
 )
 
-_TEMPLATES.filters["with_flags"] = lambda text: Markup(_FLAG.sub(r"<code>\g<0></code>", str(escape(text))))
+_TEMPLATES.filters["with_flags"] = lambda text: Markup(_FLAG.sub(r"<code>\g<0></code>", str(escape(_shown(text)))))
 
 
 def render(template: str, **values: Any) -> Markup:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,33 +10,15 @@ from markupsafe import Markup
 
 from casecast.durations import UNITS
 from casecast.explain.effects import NEXT, REMAINING
+from casecast.explain.reasons import sums
+from casecast.explain.waiting import waiting_in_words
 from casecast.forecast.caseload import Caseload
-from casecast.io.headers import words
-from casecast.leakage.screening import Screening
-from casecast.log import EventLog
 from casecast.log.eventlog import SECOND
 from casecast.prediction.rows import STANDINGS, standing
+from casecast.report.markup import isolated
 
 ROWS, EXPLAINED, EVENTS = 60_000, 2_000, 200  # the most cases, cases with reasons, and events of one case
-ROW_BYTES, DETAIL_BYTES, REASON_BYTES = 6_000_000, 6_000_000, 1_000_000
-# Patterns of a column's name, the surest first.
-_NAMED = "(?:case |org |current |assigned |assignment |owner |support )?(?:{})(?: name| id)?".format
-TEAMS = [_NAMED("team|group|workgroup|queue|gruppe|equipo|equipe|grupo|groep"), _NAMED("department|abteilung|role")]
-OWNERS = [
-    _NAMED("owner|assignee|assigned to|responsible|responsable|responsavel|(?:sach)?bearbeiter|behandelaar"),
-    _NAMED("resource|agent|handler|worker|employee|performer|user|ressource|recurso|mitarbeiter|medewerker"),
-]
-
-
-def team_and_owner(log: EventLog, screening: Screening) -> list[str]:
-    """The columns that say whose a case is, going by their names. Those filled in after the fact are passed over."""
-    names = [name for name in log.attributes if name not in screening.hindsight and log.events[name].count()]
-    names = [name for name in names if not log.events[name].dtype.is_temporal()]
-    found = (
-        next((name for pattern in patterns for name in names if re.fullmatch(pattern, words(name))), None)
-        for patterns in (TEAMS, OWNERS)
-    )
-    return [name for name in found if name is not None]
+ROW_BYTES, DETAIL_BYTES, REASON_BYTES = 6_000_000, 6_000_000, 1_500_000
 
 
 def with_standing(forecasts: pl.DataFrame, keep: Sequence[str]) -> pl.DataFrame:
@@ -131,14 +112,17 @@ def _kept(values: pl.Series) -> pl.Series:
     return values if values.dtype.is_integer() else pl.Series([None if v is None else str(v) for v in values])
 
 
-def _reasons(caseload: Caseload, cases: list[str]) -> Iterable[dict[str, list[Any]]]:
-    """For each case, the `facts` behind its forecast as (target, rank, fact, effect), and `similar` finished cases."""
-    found: dict[str, dict[str, list[Any]]] = {case: {"facts": [], "similar": []} for case in cases}
+def _reasons(caseload: Caseload, cases: list[str]) -> Iterable[dict[str, Any]]:
+    """For each case: what it `waits` for, the `sums` that lead to its forecasts, and `similar` finished cases."""
+    found: dict[str, dict[str, Any]] = {case: {"sums": [], "similar": []} for case in cases}
     reasons = caseload.reasons(cases)
     if not caseload.log.read_options.untimed:  # the question is then why it is slow
         reasons = reasons.filter(pl.col("target") != NEXT)
-    for case, target, rank, fact, effect, _ in reasons.iter_rows():
-        found[case]["facts"].append(["" if target == REMAINING else target, rank, fact, float(f"{effect:.3g}")])
+    for case, target, lines in sums(reasons):
+        title = {REMAINING: "Time left", NEXT: "Chance of the next step"}.get(target, f"Chance: {target[2:-1]}")
+        found[case]["sums"].append([isolated(title), [(isolated(fact), amount) for fact, amount in lines]])
+    for row in caseload.waiting().filter(pl.col("case").is_in(cases)).iter_rows(named=True):
+        found[row["case"]]["waits"] = isolated(waiting_in_words(row))
     if caseload.closed.any():
         for case, other, ended_with, *days in caseload.similar(cases).iter_rows():
             found[case]["similar"].append([other, ended_with, *(float(f"{value:.3g}") for value in days[:1])])

@@ -1,5 +1,4 @@
-import math
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -21,29 +20,28 @@ def _show_drivers(drivers: "pl.DataFrame") -> None:
     for (target,), own in drivers.group_by("target", maintain_order=True):
         print(printable(f"What moves the {target}:" if not target.startswith("p(") else f"What moves {target}:"))
         for row in own.iter_rows(named=True):
+            days = row["unit"] == "days"
             size = (
-                f", typically by {in_words(row['effect'], suitable_unit(own['effect'][0]))}"
-                if row["unit"] == "days"
-                else ""
+                in_words(row["effect"], suitable_unit(own["effect"][0]))
+                if days
+                else f"{100 * row['effect']:.1f} points"
             )
-            print(printable(f"  {row['share']:4.0%}  {row['driver']}{size}"))
-
-
-def _effect(row: dict[str, Any], unit: str) -> str:
-    effect = row["effect"]
-    if row["unit"] == "days":
-        return ("" if not row["rank"] else "+" if effect > 0 else "-") + in_words(abs(effect), unit)
-    return f"odds {'up' if effect > 0 else 'down'} {math.exp(abs(effect)):,.1f}-fold"
+            print(printable(f"  {row['share']:4.0%}  {row['driver']}, typically by {size}"))
 
 
 def _show_case(caseload: "Caseload", case: str, reasons: "pl.DataFrame", top: int) -> None:
+    from casecast.explain.reasons import sums
+    from casecast.explain.waiting import waiting_in_words
+
     forecast = caseload.forecasts(case)
     show_forecasts(forecast)
-    for (target,), rows in reasons.group_by("target", maintain_order=True):
+    for row in caseload.waiting().filter(case=case).iter_rows(named=True):
+        print("\n" + printable(waiting_in_words(row)))
+    for _, target, lines in sums(reasons):
         title = f"{forecast['next_activity'][0]} coming next" if target == "next activity" else target
         print("\n" + printable(f"Why, for {title}:"))
-        for row in rows.iter_rows(named=True):
-            print(printable(f"  {row['fact']}: {_effect(row, suitable_unit(rows['effect'][0]))}"))
+        for fact, amount in lines:
+            print(printable(f"  {amount:>{max(len(line[1]) for line in lines)}}  {fact}"))
     if len(similar := caseload.similar(case, top).drop("case")):
         print("\nFinished cases that were once like it:")
         show(similar)

@@ -32,20 +32,19 @@ function outlook(row) {
   return (stalled(row) ? `It is unlikely to move without a push. If it does, it should ${finish}` : `It should ${finish}`) + deadline;
 }
 
-function reason([target, rank, fact, effect]) {
-  if (!rank) return `Compared with the ${duration(effect * DAY)} left that is ${fact}.`;
-  if (!target) return [`${fact}: `, html("b", {}, `${duration(Math.abs(effect) * DAY)} ${effect > 0 ? "longer" : "shorter"}`)];
-  const subject = target === "next activity" ? "the likely next step" : `“${target.slice(2, -1)}”`;
-  return `${fact}: makes ${subject} ${effect > 0 ? "more" : "less"} likely`;
+function sum([title, lines]) {
+  return html("table", { class: "sum" }, html("caption", {}, title),
+    html("tbody", {}, lines.map(([fact, amount]) => html("tr", {}, html("td", {}, fact), html("td", { class: "number" }, amount)))));
 }
 
 function why(row) {
   const list = (items) => html("ul", {}, items.map((item) => html("li", {}, item)));
   if (!data.reasons[row.place]) return html("p", {}, onlyTop("reasons", data.reasons));
-  const { facts, similar } = data.reasons[row.place], moving = facts.filter(([, rank]) => rank);
+  const { waits, sums, similar } = data.reasons[row.place];
   return [
-    moving.length ? list(moving.map(reason)) : html("p", {}, "Nothing sets it apart from other cases at this point."),
-    html("small", {}, facts.filter(([, rank]) => !rank).map(reason), " These are patterns in the log, not proven causes."),
+    waits && html("p", {}, waits),
+    sums.map(sum),
+    html("small", {}, "These are patterns in the log, not proven causes."),
     similar.length > 0 && [
       html("h3", {}, "Finished cases that were like it"),
       list(similar.map(([name, end, days]) =>

@@ -1,0 +1,87 @@
+"""What each open case waits for, who does that, and how many are ahead of it."""
+
+import re
+
+import polars as pl
+
+from casecast.io.headers import words
+from casecast.io.values import as_text
+from casecast.leakage.screening import Screening
+from casecast.log import EventLog
+
+RECENT, FEWEST = 200, 10  # events of an activity that show who does it
+# Patterns of a column's name, the surest first.
+_NAMED = "(?:case |org |current |assigned |assignment |owner |support )?(?:{})(?: name| id)?".format
+TEAMS = [_NAMED("team|group|workgroup|queue|gruppe|equipo|equipe|grupo|groep"), _NAMED("role")]
+DEPARTMENTS = [_NAMED("department|abteilung|departamento|afdeling")]  # may be the customer's, so it names no doer
+OWNERS = [
+    _NAMED("owner|assignee|assigned to|responsible|responsable|responsavel|(?:sach)?bearbeiter|behandelaar"),
+    _NAMED("resource|agent|handler|worker|employee|performer|user|ressource|recurso|mitarbeiter|medewerker"),
+]
+
+
+def _columns_named(log: EventLog, screening: Screening, *kinds: list[str]) -> list[str]:
+    """The best column for each list of patterns that has one. Those filled in after the fact are passed over."""
+    names = [name for name in log.attributes if name not in screening.hindsight and log.events[name].count()]
+    found = (
+        next((name for pattern in patterns for name in names if re.fullmatch(pattern, words(name))), None)
+        for patterns in kinds
+    )
+    return [name for name in found if name is not None]
+
+
+def team_and_owner(log: EventLog, screening: Screening) -> list[str]:
+    """The columns that say whose a case is, going by their names."""
+    return _columns_named(log, screening, TEAMS + DEPARTMENTS, OWNERS)
+
+
+def _doers(log: EventLog, column: str, cases: pl.DataFrame) -> pl.Series:
+    """Who did most of the recent events of each case's next activity: whoever held the case before, or one value."""
+    events = log.events.select("case", "activity", "timestamp", who=as_text(log.events[column]))
+    events = events.with_columns(holder=pl.col("who").forward_fill().over("case"))
+    who = pl.col("who")
+    recent = (
+        events.with_columns(same=who == pl.col("holder").shift().over("case"))
+        .drop_nulls("who")
+        .sort("timestamp", maintain_order=True)
+        .group_by("activity")
+        .tail(RECENT)
+        .filter(pl.len().over("activity") >= FEWEST)
+    )
+    shares = recent.group_by(next_activity="activity").agg(
+        usual=who.mode().min(), share=who.unique_counts().max() / pl.len(), same=pl.col("same").sum() / pl.len()
+    )
+    rows = cases.join(events.select("case", "holder")[log.last], on="case", maintain_order="left")
+    rows = rows.join(shares, on="next_activity", how="left", maintain_order="left")
+    stays, usual = pl.col("same") > pl.max_horizontal("share", 0.5), pl.col("share") > 0.5
+    return rows.select(pl.when(stays).then("holder").when(usual).then("usual")).to_series()
+
+
+def waiting(log: EventLog, forecasts: pl.DataFrame, screening: Screening) -> pl.DataFrame:
+    """For each open `case`: what it `waits_for`, who it is mostly `done_by`, and its `place` `among` others.
+
+    The others are the open cases that wait for the same activity, the longest waiting first.
+    """
+    cases = forecasts.filter(status="open")
+    columns = _columns_named(log, screening, OWNERS, TEAMS)
+    doers = [_doers(log, column, cases.select("case", "next_activity")) for column in columns]
+    since = pl.lit(None, pl.Int64) if log.read_options.untimed else pl.col("timestamp")
+    return cases.with_columns(since=since).select(
+        "case",
+        waits_for="next_activity",
+        done_by=pl.coalesce(*doers, pl.lit(None, pl.String)),
+        place=pl.col("since").rank("min").over("next_activity").cast(pl.Int64),
+        among=pl.len().over("next_activity").cast(pl.Int64),
+    )
+
+
+def waiting_in_words(row: dict) -> str:
+    """A row of `waiting` as sentences."""
+    said = f"It probably waits for {row['waits_for']}"
+    said += "." if row["done_by"] is None else f", to be done by {row['done_by']}."
+    if row["place"] is None:
+        return said
+    if row["among"] == 1:
+        return f"{said} No other open case does."
+    longer = {1: "none has", 2: "1 has"}.get(row["place"], f"{row['place'] - 1:,} have")
+    return f"{said} Of the {row['among']:,} open cases that wait for that step, {longer} waited longer."
