@@ -87,7 +87,7 @@ def test_the_verdict_tells_a_gain_from_a_loss_from_chance(report):
     exact, off = (twin.with_columns(remaining_days=truth + shift) for shift in (0, 100))
     assert verdict(pl.concat([exact, base])) == "Better than a simple rule on finish dates, no better on next steps"
     assert verdict(pl.concat([off, base])) == "No better than a simple rule, and worse on finish dates"
-    assert verdict(pl.concat([exact.head(20), base])) == "This log is too small to tell"
+    assert verdict(pl.concat([exact.head(20), base])) == "Too few cases were checked to tell"
 
 
 def test_the_map_counts_steps_waits_and_unfinished_cases(log_of):

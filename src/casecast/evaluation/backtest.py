@@ -40,6 +40,8 @@ class Evaluation:
     """A row for each model, the baseline last: each score's mean over the trials."""
     forecasts: pl.DataFrame
     """Every forecast, with its `model`, its `trial`, what happened (`true_*`) and its marks."""
+    ends_with: Sequence[str] = ()
+    """The activities that finish a case, if they were named."""
 
     @property
     def by_prefix(self) -> pl.DataFrame:
@@ -133,7 +135,8 @@ def evaluate(
     )
     if not means["forecasts"].sum():
         raise CasecastError("No case was open at the backtest's cuts, so there is nothing to score. Try --split folds.")
-    return Evaluation(split, means if split == "live" else means.drop("open_f1"), pl.concat(tables, how="diagonal"))
+    means = means if split == "live" else means.drop("open_f1")
+    return Evaluation(split, means, pl.concat(tables, how="diagonal"), first.ends_with)
 
 
 def _finish(forecaster: Forecaster) -> tuple[tuple[str, ...], tuple[str, ...]]:

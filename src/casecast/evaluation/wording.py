@@ -1,5 +1,7 @@
 """A backtest's scores in words, for the terminal and the report."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from casecast.durations import in_words
@@ -30,18 +32,37 @@ RISK_SCORES = {
     "warned": ("  warned beforehand", SHARE),
     "lead_days": ("  median notice", DURATION),
 }
+LOSSES = {"log_loss", "wait_mae", "wait_rmse", "remaining_mae", "remaining_rmse", "interval_score"}
+LOSSES |= {"brier", "calibration_error"}
+BEST = "★"
 
 
 def worded_scores(scores: pl.DataFrame) -> pl.DataFrame:
-    """A row for each `Score`, and a column for each model."""
+    """A row for each `Score`, which way is `Better`, and a column for each model, in which the best value is marked."""
     named = dict(SCORES)
     for name in scores.columns[1:]:
         if name not in SCORES:
             risk, _, score = name.rpartition(" ")
             named[name] = RISK_SCORES[score][0].format(risk), RISK_SCORES[score][1]
     lines = [
-        [title, *(None if value is None else worded(value) for value in scores[name])]
+        [title, *_compared(name.rpartition(" ")[2], scores[name].to_list(), worded)]
         for name, (title, worded) in named.items()
         if name in scores.columns
     ]
-    return pl.DataFrame(lines, ["Score", *scores["model"]], orient="row")
+    return pl.DataFrame(lines, ["Score", "Better", *scores["model"]], orient="row")
+
+
+def _compared(score: str, values: list[float | None], worded: Callable[[float], str]) -> list[str | None]:
+    """Which way is better, and the values in words. Those that read as the best does are marked, unless all do.
+
+    >>> _compared("coverage", [0.79, 0.9, None], SHARE)
+    ['near 80%', '★ 79.0%', '90.0%', None]
+    """
+    texts = [None if value is None else worded(value) for value in values]
+    if score == "forecasts":
+        return [None, *texts]
+    way, ideal = ("near 80%", 0.8) if score == "coverage" else ("lower", 0) if score in LOSSES else ("higher", 1e9)
+    if len(set(texts) - {None}) < 2:
+        return [way, *texts]
+    best = worded(min((value for value in values if value is not None), key=lambda value: abs(value - ideal)))
+    return [way, *(f"{BEST} {text}" if text == best else text for text in texts)]

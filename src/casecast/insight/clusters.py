@@ -23,7 +23,7 @@ class Clusters:
     table: pl.DataFrame
     """Largest first: `cluster` (from 1), `cases`, `share`, `median_days`, and the activities that mark it."""
     map: pl.DataFrame
-    """The most frequent variants: `variant` (as in the variant table), `cases`, `cluster`, `x`, `y`."""
+    """Each cluster's most frequent variants: `variant` (as in the variant table), `cases`, `cluster`, `x`, `y`."""
     of_case: np.ndarray
     """Each case's cluster."""
     silhouette: float
@@ -66,7 +66,13 @@ def cluster_cases(log: EventLog, seed: int = 0) -> Clusters:
     ]
     columns = {"variant": np.arange(1, len(cases) + 1), "cases": cases, "cluster": labels}
     places = pl.DataFrame(columns | {"x": points[:, 0], "y": points[:, 1]})
-    return Clusters(pl.DataFrame(table), places.head(MAPPED), of_case, score)
+    return Clusters(pl.DataFrame(table), commonest(places, MAPPED), of_case, score)
+
+
+def commonest(variants: pl.DataFrame, count: int) -> pl.DataFrame:
+    """So many rows of a map, in their order. Each cluster has its commonest ones, in proportion to its cases."""
+    turn = (pl.int_range(pl.len()) / pl.sum("cases")).over("cluster")
+    return variants.filter(turn.rank("ordinal") <= count)
 
 
 def _marks(profiles: np.ndarray, inside: np.ndarray, outside: np.ndarray, activities: list[str]) -> str:

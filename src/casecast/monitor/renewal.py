@@ -24,7 +24,12 @@ HELD_BACK = 0.2  # of all events, at most
 MAX_SCORED_CASES = 5_000
 MARGIN = 0.01  # the mean share by which a challenger must cut the errors
 TOLERATED = 0.1  # the share by which any one error may grow
-ERRORS = ["error_rate", "log_loss", "wait_mae", "remaining_mae"]
+ERRORS = {
+    "error_rate": "wrong next steps",
+    "log_loss": "their log loss",
+    "wait_mae": "the error of waits",
+    "remaining_mae": "the error of finish dates",
+}
 
 
 @dataclass(frozen=True)
@@ -103,12 +108,27 @@ def _contest(champion: Forecaster, log: EventLog, cut: datetime, moment: datetim
     best = max(gains, key=lambda name: (min(gains[name]) >= -TOLERATED, np.mean(gains[name])))
     table = pl.DataFrame([{"model": name} | found for name, found in ({"current": current} | challengers).items()])
     gain, scored_on = float(np.mean(gains[best])), f"{current['forecasts']:,} recent forecasts"
+    scored_on += f" ({_changes_in_words(current, challengers[best])})"
     if gain < MARGIN:
-        return Renewal(champion, False, f"Kept the model: a new one did no better on {scored_on}.", table)
+        return Renewal(champion, False, f"Kept the model: a new one did no better overall on {scored_on}.", table)
     if min(gains[best]) < -TOLERATED:
         return Renewal(champion, False, f"Kept the model: a new one did worse in part, on {scored_on}.", table)
-    verdict = f"Renewed the model: learning from {best} cut the errors by {gain:.0%} on {scored_on}."
+    verdict = f"Renewed the model: learning from {best} did better overall on {scored_on}."
     return Renewal(fitted_like(champion, lessons[best], moment, export), True, verdict, table)
+
+
+def _changes_in_words(current: dict[str, Any], new: dict[str, Any]) -> str:
+    """How each error changes, so that a gain overall hides no loss.
+
+    >>> _changes_in_words({"error_rate": 0.2, "remaining_mae": 10}, {"error_rate": 0.1, "remaining_mae": 10.9})
+    'wrong next steps down 50%, the error of finish dates up 9%'
+    """
+
+    def change(old: float, now: float) -> str:
+        size = f"{abs(now / old - 1):.0%}" if old else "from none" if now else "0%"
+        return "unchanged" if size == "0%" else f"{'up' if now > old else 'down'} {size}"
+
+    return ", ".join(f"{name} {change(current[e], new[e])}" for e, name in ERRORS.items() if current.get(e) is not None)
 
 
 def fitted_like(template: Forecaster, log: EventLog, moment: datetime, export: EventLog | None = None) -> Forecaster:

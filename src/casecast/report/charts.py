@@ -7,10 +7,11 @@ from typing import Literal
 from markupsafe import Markup
 
 from casecast.report.axes import Axis
+from casecast.report.labels import text_width
 from casecast.report.markup import render
 
 WIDTH, PLOT, LEFT, RIGHT, LINE = 420, 170, 48, 22, 18  # pixels
-LETTER = 6.8  # the width of a letter in a legend, about
+FONT = 12  # pixels
 COLOURS = ["#1f5fa8", "#b4530a", "#1b7a5a", "#8a3f9e", "#a3243b", "#7a6a00"]
 GREY = "#66707d"
 DASHES = ["none", "8 3", "2 3", "8 3 2 3", "12 4"]
@@ -45,7 +46,7 @@ def chart(title: str, across: Axis, up: Axis, series: Sequence[Series]) -> dict[
     legend, (x, y) = {}, (0.0, 10.0)
     for number, one in enumerate(series):
         if one.name:
-            width = 40 + LETTER * len(one.name)
+            width = 40 + text_width(one.name, FONT)
             x, y = (0.0, y + LINE) if x and x + width > WIDTH else (x, y)
             legend[number], x = (x, y), x + width
     top, span = y + LINE * bool(legend) + 16, WIDTH - LEFT - RIGHT

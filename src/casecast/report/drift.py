@@ -11,6 +11,14 @@ from casecast.report.markup import count, counted, day, minute, percent
 from casecast.report.pages import Page, Section, page
 
 ASPECTS = {"fit": "routes", "dependencies": "order of steps", "resources": "who does what", "cycle_time": "speed"}
+# What a measure is taken over, where that is not all cases.
+BASES = {
+    "follows": "Of the cases with '{0}', the share in which '{1}' comes directly after it.",
+    "precedes": "Of the cases with both, by when each first happened.",
+    "does": "Each case's first '{0}' counts, if it names who did it.",
+    "wait": "From the event before to each case's first '{0}'.",
+    "duration": "From each case's first event to its latest.",
+}
 
 
 def drift_page(found: Drift, *, name: str = "") -> Page:
@@ -42,7 +50,8 @@ def drift_page(found: Drift, *, name: str = "") -> Page:
             f"change_{number}_{place}": _trend(finding, change, found.periods, timed)
             for place, finding in enumerate(change.leading, 1)
         }
-        sections.append(Section(when[number - 1], figures=trends))
+        basis = f"The figures set {change.basis}, each with all its events so far."
+        sections.append(Section(when[number - 1], [basis], trends))
     times = {1: "once,", 2: "twice, most recently"}.get(len(changes), f"{len(changes)} times, most recently")
     return page(
         "Changes", name, f"The process changed {times} around {when[-1].replace('Case', 'case')}.", about, sections
@@ -50,7 +59,7 @@ def drift_page(found: Drift, *, name: str = "") -> Page:
 
 
 def _trend(finding: Finding, change: Change, periods: list[datetime], timed: bool) -> Figure:
-    slow = finding.aspect == "cycle_time"
+    slow = finding.measure.in_days
     across, moment = time_axis("When the cases started", [*periods, change.time]), change.time.timestamp()
     if not timed:
         across = Axis("Cases, in the file's order", across.low, across.high, {})
@@ -62,4 +71,9 @@ def _trend(finding: Finding, change: Change, periods: list[datetime], timed: boo
     starts = Column("From", periods, minute) if timed else Column("Part of the log", range(1, len(periods) + 1), count)
     table = [starts, Column("Value", finding.trend, in_words if slow else percent)]
     title = finding.text.removesuffix(".")
-    return Figure(title, table=table, drawings=chart(title, across, up, series))
+    return Figure(
+        title,
+        BASES.get(finding.measure.kind, "").format(*finding.measure.about),
+        table=table,
+        drawings=chart(title, across, up, series),
+    )

@@ -13,6 +13,7 @@ from casecast.explain.waiting import team_and_owner
 from casecast.forecast.caseload import Caseload
 from casecast.forecast.forecaster import FEW_CASES, Forecaster, Moment, listed
 from casecast.leakage.screening import Screening
+from casecast.log.eventlog import EventLog, microseconds
 from casecast.log.sampling import sample_cases
 from casecast.prediction.clock import Clock, DeadlineSetting
 from casecast.prediction.rows import LATE, LIKELY_LATE, NO_DEADLINE, ON_TRACK, STALLED
@@ -25,8 +26,10 @@ from casecast.report.quality import quality_figures
 from casecast.report.trust import Trust, method, trust
 from casecast.report.worklist import with_standing, worklist_json
 from casecast.report.workload import standing_figure, workload_figures
+from casecast.validation import splits
 
 BACKTESTED = 250_000  # events; a larger log is backtested on a sample of its cases
+ENOUGH_RUNNING = 45  # cases at the backtest's past moments; not all of them can be scored
 FEW_SHARE = 0.1  # with a smaller share of finished cases there is no backtest
 NAMED, LISTED = 5, 30  # columns in a sentence, and in a table
 MEANINGS = {
@@ -148,6 +151,14 @@ def _lateness(forecaster: Forecaster, caseload: Caseload, clock: Clock) -> tuple
     )
 
 
+def _split(log: EventLog) -> str:
+    """Past moments are the fairest test, unless cases are so quick that few are running at any one."""
+    began, ended = log.ticks[log.first], log.ticks[log.last]
+    cuts = [microseconds(trial.cut) for trial in splits.live(log) if trial.cut]
+    running = np.any([(began <= cut) & (cut < ended) for cut in cuts], axis=0)
+    return "live" if running.sum() >= ENOUGH_RUNNING else "holdout"
+
+
 def _checked(
     forecaster: Forecaster,
     caseload: Caseload,
@@ -171,7 +182,9 @@ def _checked(
         hindsight = [name for name in forecaster.screening.hindsight if name in log.attributes]
         unfitted = forecaster.fresh(ignore=[*forecaster.ignore, *hindsight])
         try:
-            backtest = evaluate(log, unfitted, as_of=caseload.as_of, all_closed=all_closed, deadline=deadline)
+            backtest = evaluate(
+                log, unfitted, split=_split(log), as_of=caseload.as_of, all_closed=all_closed, deadline=deadline
+            )
         except CasecastError as error:
             return Trust("The forecasts could not be checked", [f"The backtest failed. {error}"]), None, []
     found = trust(backtest, backtest.scores["model"][0])

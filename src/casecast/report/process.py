@@ -1,7 +1,6 @@
 """The process map: which activity follows which, how often and how soon, and where the open cases stand."""
 
 import json
-import textwrap
 from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
@@ -15,6 +14,7 @@ from casecast.forecast.targets import finished_cases
 from casecast.io.read import read_log
 from casecast.log import EventLog
 from casecast.report.figures import Figure
+from casecast.report.labels import text_width, wrapped
 from casecast.report.markup import count, counted, render
 
 # The most activities, about the most arrows, and the least weight of an activity: about its events per case.
@@ -22,7 +22,7 @@ from casecast.report.markup import count, counted, render
 LEVELS = {"Main route": (10, 12, 0.05), "More": (20, 32, 0), "Most": (40, 80, 0)}
 CROWD = 10  # holding a tenth of the unfinished cases counts as much as happening in every case
 START, END = -1, -2
-LETTERS, LETTER, LINE = 22, 7.4, 16  # letters on a line of a name; pixels for a letter and for a line
+FONT, LINE = 13, 16  # pixels, for the letters of a name and for a line
 POINTS = 72  # in one of Graphviz's inches
 
 
@@ -70,7 +70,9 @@ def map_figure(log: EventLog, finished: np.ndarray) -> Figure:
             if elsewhere := int(here.sum() - here[kept].sum()):
                 said.append(f"At activities not shown: {counted(elsewhere, 'unfinished case')}.")
             order = kept[np.argsort(progress[kept], kind="stable")]
-            nodes = {int(code): _node(log.activities[code], events[code], here[code]) for code in order}
+            names = [log.activities[code] for code in order]
+            labelled = zip(order.tolist(), names, wrapped(names), strict=True)
+            nodes = {code: _node(name, lines, events[code], here[code]) for code, name, lines in labelled}
             drawings[level] = _drawing(nodes, arrows, said, timed=not log.read_options.untimed)
     note = "Each arrow says how often that step was taken" + (
         "." if log.read_options.untimed else ", and the typical (median) wait."
@@ -109,11 +111,9 @@ def _strongest(steps: pl.DataFrame, most: int) -> pl.DataFrame:
     return steps.filter(pl.any_horizontal(*best, pl.int_range(pl.len()) < most))
 
 
-def _node(name: str, events: int, here: int) -> dict[str, Any]:
-    lines = textwrap.wrap(name, LETTERS, max_lines=3, placeholder="…") or [""]
+def _node(name: str, lines: list[str], events: int, here: int) -> dict[str, Any]:
     times, waiting = counted(events, "time"), f"{here:,} here now" if here else ""
-    letters = max(LETTER * 1.2 * len(line) if line.isupper() else LETTER * len(line) for line in lines)
-    width, height = 20 + max(letters, LETTER * len(times), LETTER * len(waiting)), LINE * (len(lines) + 1) + 10
+    width, height = 20 + max(text_width(text, FONT) for text in (*lines, times, waiting)), LINE * (len(lines) + 1) + 10
     return {"name": name, "lines": lines, "times": times, "waiting": waiting, "w": width, "h": height + 19 * bool(here)}
 
 

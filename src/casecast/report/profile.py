@@ -95,7 +95,9 @@ def _span(values: pl.Series) -> Axis:
 
 
 def _clusters(found: "Profile", timed: bool) -> dict[str, Figure]:
-    groups, dots = found.clusters.table, found.clusters.map.head(DOTS)
+    from casecast.insight.clusters import commonest
+
+    groups, dots = found.clusters.table, commonest(found.clusters.map, DOTS)
     if len(groups) == 1:
         return {}
     table = [Column("Cluster", groups["cluster"]), Column("Marked by", groups["marked_by"])]
@@ -109,7 +111,9 @@ def _clusters(found: "Profile", timed: bool) -> dict[str, Figure]:
         for own in dots.partition_by("cluster")
     ]
     title = "Map of the variants"
-    note = f"Like variants lie close, and common ones are large.{top_note(DOTS, len(found.variants), 'variants')}"
+    note = "Like variants lie close, and common ones are large."
+    if len(dots) < len(found.variants):
+        note += f" Showing {len(dots):,} of {len(found.variants):,}: the commonest of each cluster."
     return {
         "clusters": Figure("The clusters", "Groups of cases with much the same activities.", table),
         "cluster_map": Figure(title, note, drawings=chart(title, _span(dots["x"]), _span(dots["y"]), series)),

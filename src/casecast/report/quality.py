@@ -8,14 +8,15 @@ import polars as pl
 
 from casecast.durations import in_words
 from casecast.evaluation.backtest import Evaluation
-from casecast.evaluation.wording import worded_scores
+from casecast.evaluation.verdicts import ERRORS, comparison, ranked, subjects
+from casecast.evaluation.wording import BEST, worded_scores
 from casecast.models import BASELINE
 from casecast.report.axes import Axis, duration_axis, number_axis, share_axis, time_axis
 from casecast.report.charts import Series, chart
 from casecast.report.figures import Column, Figure, top_note
 from casecast.report.markup import count, counted, minute, percent
 from casecast.report.pages import Page, Section, page
-from casecast.report.trust import ERRORS, method, trust
+from casecast.report.trust import method, trust
 from casecast.validation.scores import banded
 
 GROUPS, FEWEST = 12, 10  # points on a line, and forecasts behind a point
@@ -34,13 +35,11 @@ def evaluation_page(evaluation: Evaluation, *, name: str = "") -> Page:
     >>> evaluation_page(casecast.evaluate(casecast.generate_log(300), "markov")).figures["confusions"]
     Figure('Commonest mistakes about the next step')
     """
-    scores = evaluation.scores
-    contenders = scores.head(-1) if len(scores) > 1 else scores
-    timed = "remaining_mae" in scores.columns
-    best = contenders.sort(pl.col("remaining_mae") if timed else -pl.col("accuracy"), nulls_last=True)["model"][0]
-    found, figures = trust(evaluation, best), quality_figures(evaluation, best)
-    chosen = f" {best} did best on {'finish dates' if timed else 'next steps'}." * (len(contenders) > 1)
-    about = f"A backtest of {counted(len(contenders), 'model')}, with the {evaluation.split} split.{chosen}"
+    order = ranked(evaluation, subjects(evaluation)[0])
+    contenders = [model for model in order if model != BASELINE] or order
+    found, figures = trust(evaluation, best := contenders[0]), quality_figures(evaluation, best)
+    about = f"A backtest of {counted(len(contenders), 'model')}, with the {evaluation.split} split."
+    about = " ".join([about, *comparison(evaluation)]) if len(contenders) > 1 else about
     sections = [
         Section("In short", [*found.sentences, method(evaluation)], {"scores": figures.pop("scores")}),
         Section("Where the errors are", figures=figures),
@@ -158,7 +157,13 @@ def _confusions(forecasts: pl.DataFrame) -> Figure | None:
 
 
 def _scores(evaluation: Evaluation) -> Figure:
-    titles, *models = worded_scores(evaluation.scores)
-    table = [Column("Score", titles), *(Column(_name(model.name), model, str) for model in models)]
-    note = f"For analysts. The simple rule is the model {BASELINE}."
+    titles, ways, *models = worded_scores(evaluation.scores)
+    table = [
+        Column("Score", titles),
+        Column("Better", ways),
+        *(Column(_name(model.name), model, str) for model in models),
+    ]
+    note = (
+        f"For analysts. {BEST} marks the best value, however small its lead. The simple rule is the model {BASELINE}."
+    )
     return Figure("The models side by side", note, table, wide=len(models) > 2)

@@ -7,19 +7,15 @@ import polars as pl
 
 from casecast.durations import in_words
 from casecast.evaluation.backtest import Evaluation
+from casecast.evaluation.verdicts import ERRORS, gain, subjects
 from casecast.forecast.forecaster import FEW_CASES
 from casecast.models import BASELINE
 from casecast.prediction.rows import ALARM
 from casecast.report.markup import counted, percent
 
 RULE = "The simple rule expects whatever usually follows a case's last activity."
-MIN_STANDARD_ERRORS = 2  # standard errors that a gain must exceed
-MIN_GAIN = 0.02  # and the share of the baseline's error
 MIN_COVERAGE, MIN_OPEN_F1 = 0.7, 0.8  # a lower coverage of the 80% range, or F1 of open cases, brings a warning
-ERRORS = {
-    "finish dates": (pl.col("remaining_days") - pl.col("true_remaining")).abs(),
-    "next steps": (pl.col("place") != 1).cast(pl.Float64),
-}
+FEWEST_MARKED = 10  # forecasts on either side of the mark “likely late”, to check it
 _SPLITS = {
     "live": "It went back to earlier moments in this log, learnt only from what was known then, and forecast the "
     "cases that were running.",
@@ -41,26 +37,6 @@ def method(evaluation: Evaluation) -> str:
     return f"casecast checked {scored} against what really happened. {_SPLITS[evaluation.split]} {RULE}"
 
 
-def gain(forecasts: pl.DataFrame, model: str, error: pl.Expr) -> int | None:
-    """1 if the model's error is clearly below the baseline's, -1 if clearly above, else 0. None with few cases.
-
-    The two are compared on the same forecasts. Trials count alike, as in the scores, and a case counts once.
-    """
-    own, base = (
-        forecasts.filter(model=name).select("trial", "case", "step", error=error) for name in (model, BASELINE)
-    )
-    pairs = own.join(base, on=["trial", "case", "step"], suffix="_base").drop_nulls()
-    if pairs["case"].n_unique() < FEW_CASES:
-        return None
-    pairs = pairs.with_columns(
-        saved=pl.col("error_base") - pl.col("error"), weight=1 / (pl.len().over("trial") * pl.n_unique("trial"))
-    )
-    saved, usual = ((pairs[name] * pairs["weight"]).sum() for name in ("saved", "error_base"))
-    spread = pairs.group_by("case").agg(((pl.col("saved") - saved) * pl.col("weight")).sum())["saved"]
-    least = max(MIN_STANDARD_ERRORS * float(spread.pow(2).sum()) ** 0.5, MIN_GAIN * float(usual), 1e-9)
-    return int(saved > least) - int(saved < -least)
-
-
 def _verdict(gains: dict[str, int]) -> str:
     better, same, worse = (" and ".join(name for name in gains if gains[name] == sign) for sign in (1, 0, -1))
     if not better:
@@ -69,25 +45,33 @@ def _verdict(gains: dict[str, int]) -> str:
     return f"Better than a simple rule on {better}{rest}"
 
 
-def _late_marks(forecasts: pl.DataFrame) -> str:
+def _late_marks(forecasts: pl.DataFrame) -> tuple[str, bool]:
+    """How the mark “likely late” turned out, and whether that is a warning."""
     known = forecasts.drop_nulls("true p_late")
     flagged, others = (known.filter((pl.col("p_late") >= ALARM) == side)["true p_late"] for side in (True, False))
-    if min(len(flagged), len(others)) < 10:
-        return "Too few cases were marked “likely late”, or too few were not, to check that mark."
-    shares = [percent(float(side.sum()) / len(side)) for side in (flagged, others)]
-    return f"Of the cases marked “likely late”, {shares[0]} did run late. Of the others, {shares[1]} did."
+    if min(len(flagged), len(others)) < FEWEST_MARKED:
+        counts = f"{int(known['true p_late'].sum()):,} of the {counted(len(known), 'case')} checked ran late"
+        return f"The mark “likely late” could not be checked: {counts}, and {len(flagged):,} had it.", False
+    hit, missed = (float(side.sum()) / len(side) for side in (flagged, others))
+    if percent(hit) == percent(missed):
+        return f"The mark “likely late” told nothing: {percent(hit)} of cases ran late, with it or without.", True
+    said = f"Of the cases marked “likely late”, {percent(hit)} did run late. Of the others, {percent(missed)} did."
+    useful = missed < ALARM <= hit
+    return said if useful else f"{said} Do not rely on that mark.", not useful
 
 
 def trust(evaluation: Evaluation, model: str) -> Trust:
     forecasts = evaluation.forecasts
     own, base = (evaluation.scores.filter(model=name).row(0, named=True) for name in (model, BASELINE))
-    measured = [name for name in ERRORS if name == "next steps" or "true_remaining" in forecasts.columns]
+    measured = subjects(evaluation)
     gains = {name: sign for name in measured if (sign := gain(forecasts, model, ERRORS[name])) is not None}
     if not gains:
-        few = (
-            f"Fewer than {FEW_CASES} cases could be checked against what really happened. Take the forecasts as rough."
+        checked = counted(forecasts.drop_nulls("place")["case"].n_unique(), "case")
+        few = [f"Only {checked} could be checked, and it takes {FEW_CASES}. Take the forecasts as rough."]
+        few += ["Few were running at the moments that were tried. --split holdout checks more."] * (
+            evaluation.split == "live"
         )
-        return Trust("This log is too small to tell", [few])
+        return Trust("Too few cases were checked to tell", few)
 
     def against(words: str) -> str:
         return "" if model == BASELINE else f" (simple rule: {words})"
@@ -102,11 +86,11 @@ def trust(evaluation: Evaluation, model: str) -> Trust:
         warnings.append("Too few cases finished to check the finish dates. Take them as rough.")
     lines.append(f"The next step was right {percent(own['accuracy'])} of the time{against(percent(base['accuracy']))}.")
     if "true p_late" in forecasts.columns:
-        lines.append(_late_marks(forecasts.filter(model=model)))
+        marks, doubtful = _late_marks(forecasts.filter(model=model))
+        (warnings if doubtful else lines).append(marks)
     if (f1 := own.get("open_f1")) is not None and f1 < MIN_OPEN_F1:
-        warnings.append(
-            "Open and finished cases were often mixed up. Naming the last activities (--ends-with) may help."
-        )
+        mixed = "Open and closed or stalled cases were often mixed up."
+        warnings.append(mixed + " Naming the last activities (--ends-with) may help." * (not evaluation.ends_with))
     if model == BASELINE:
         return Trust("These forecasts are the simple rule itself", lines + warnings)
     return Trust(

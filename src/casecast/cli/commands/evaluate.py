@@ -17,6 +17,7 @@ from casecast.cli.options import (
 from casecast.cli.output import announce_as_of, check_table_out, deliver, show
 from casecast.cli.report import check_report, deliver_report, log_name
 from casecast.cli.source import LogArgument, Source
+from casecast.progress import note
 
 SPLIT_HELP = (
     "live: forecast the cases open at three past moments. holdout: the last quarter of the cases, after every event. "
@@ -45,7 +46,7 @@ def evaluate(
     source: Source,
 ) -> None:
     """Backtest models on a log, beside a simple baseline."""
-    from casecast.evaluation import backtest, contenders, wording
+    from casecast.evaluation import backtest, contenders, verdicts, wording
 
     check_table_out(out, log, *labels or [])
     check_report(report, log)
@@ -67,6 +68,8 @@ def evaluate(
         deliver(result.by_prefix, out, lambda table: show(table.select(c for c in brief if c in table.columns)))
     else:
         deliver(result.scores, out, lambda scores: show(wording.worded_scores(scores), limit=None))
+        for sentence in verdicts.comparison(result):
+            note(sentence)
     if report is not None:
         from casecast.report import evaluation_page
 

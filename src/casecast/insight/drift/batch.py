@@ -1,7 +1,6 @@
 """The changes in a whole log."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from casecast.insight.drift.bound import MIN_DIFFERENCE, log_likelihood_ratio, medians_moved, share_difference
 from casecast.insight.drift.changes import ASPECTS, Change, Drift, Finding, resource_column
 from casecast.insight.drift.clock import working_clock
+from casecast.insight.drift.recount import Recount, Window, levels
 from casecast.insight.drift.segments import MIN_SEGMENT, Segmenter
 from casecast.insight.drift.signals import Signal, Signals
 from casecast.io.as_of import resolve_as_of
@@ -67,50 +67,59 @@ def detect_drift(log: Any, *, resource: str | None = None, until: Sequence[str] 
             continue
         seen = (log.case_of < old_enough) & (clock - starts[log.case_of] <= age + 1e-9)
         signals = Signals(log.with_events(log.events.filter(seen)), clock[seen], resource)
+        # That age on the calendar, which the youngest of these cases has reached too.
+        first = log.first[:old_enough]
+        reached = np.sort(log.days)[np.searchsorted(np.sort(clock), clock[first] + age).clip(max=len(log) - 1)]
+        days = min(np.median(reached - log.days[first]), reached[-1] - log.days[first[-1]])
+        recount = Recount(Signals(log.cases(slice(old_enough)), clock[log.case_of < old_enough], resource), days)
         earliest = max(examined - 2 * separation, changes[-1].position + separation if changes else 0)
-        changes += [change for change in _changes(signals, separation, periods) if change.position >= earliest]
+        changes += [change for change in _changes(signals, recount, separation, periods) if change.position >= earliest]
         examined = old_enough
     return Drift(changes, log.n_cases, watched, log.events["timestamp"][log.first[periods[:-1]]].to_list())
 
 
-def _changes(signals: Signals, separation: int, periods: np.ndarray) -> list[Change]:
+def _changes(signals: Signals, recount: Recount, separation: int, periods: np.ndarray) -> list[Change]:
     if not (watched := signals.all()):
         return []
     segmenter = Segmenter(watched, signals.width)
     edges = [0, *segmenter.cuts(separation // signals.width), signals.bins]
     changes = []
-    for start, cut, stop in zip(edges, edges[1:], edges[2:], strict=False):
-        scores, moves = segmenter.moves(start, cut, stop)
-        found = [
-            (finding, watched[number])
+    for window in zip(edges, edges[1:], edges[2:], strict=False):
+        scores, moves = segmenter.moves(*window)
+        moved = [
+            (watched[number], scores[number])
             for number in np.flatnonzero(scores >= segmenter.threshold)
-            if (finding := _finding(watched[number], start, cut, stop, scores[number], moves[number]))
+            if _matters(watched[number], window, moves[number])
         ]
-        if not found:
+        if not (found := [(again, score) for signal, score in moved if (again := recount.of(signal, window))]):
             continue
-        fit = signals.fit("fits", start, cut)
-        samples = [counts[a:b].sum() for a, b in ((start, cut), (cut, stop)) for counts in (fit.hits, fit.trials)]
-        if (
-            log_likelihood_ratio(*samples) >= segmenter.threshold
-            and share_difference(*samples) <= -MIN_DIFFERENCE["fit"]
-        ):
-            lost = Finding(
-                fit.measure, samples[0] / samples[1], samples[2] / samples[3], float(log_likelihood_ratio(*samples))
-            )
-            found = [(lost, fit), *(pair for pair in found if pair[0].aspect != "fit")]
-        found.sort(key=lambda pair: -pair[0].strength)
-        kept = [pair for aspect in ASPECTS for pair in [p for p in found if p[0].aspect == aspect][:MAX_FINDINGS]]
+        fit = signals.fit("fits", *window[:2])
+        samples = [counts[a:b].sum() for a, b in pairwise(window) for counts in (fit.hits, fit.trials)]
+        score, lost = log_likelihood_ratio(*samples), share_difference(*samples) <= -MIN_DIFFERENCE["fit"]
+        if score >= segmenter.threshold and lost and (again := recount.of(fit, window)):
+            found = [(again, score), *(pair for pair in found if pair[0].measure.aspect != "fit")]
         findings = [
-            replace(finding, trend=[signal.level(a, b) for a, b in pairwise(periods // signals.width)])
-            for finding, signal in sorted(kept, key=lambda pair: -pair[0].strength)
+            Finding(
+                signal.measure, *both, float(score), [signal.level(*run) for run in pairwise(periods // signals.width)]
+            )
+            for signal, score in _strongest(found)
+            if (both := levels(signal, window))
         ]
-        position = cut * signals.width
-        changes.append(Change(signals.log.events["timestamp"][int(signals.log.first[position])], position, findings))
+        log = signals.log
+        start, position, stop = (min(edge * signals.width, log.n_cases) for edge in window)
+        changes.append(
+            Change(log.events["timestamp"][int(log.first[position])], position, findings, compared=(start, stop))
+        )
     return changes
 
 
-def _finding(signal: Signal, start: int, cut: int, stop: int, score: float, direction: float) -> Finding | None:
-    before, after = signal.level(start, cut), signal.level(cut, stop)
-    if before is None or after is None or (signal.times and not medians_moved(before, after, direction)):
-        return None
-    return Finding(signal.measure, before, after, float(score))
+def _matters(signal: Signal, window: Window, direction: float) -> bool:
+    both = levels(signal, window)
+    return both is not None and (not signal.times or medians_moved(*both, direction))
+
+
+def _strongest(found: list[tuple[Signal, float]]) -> list[tuple[Signal, float]]:
+    """Those of each aspect with the highest scores, the highest first."""
+    ranked = sorted(found, key=lambda pair: -pair[1])
+    aspects = [signal.measure.aspect for signal, _ in ranked]
+    return [pair for place, pair in enumerate(ranked) if aspects[:place].count(aspects[place]) < MAX_FINDINGS]

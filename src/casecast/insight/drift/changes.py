@@ -19,17 +19,18 @@ _KINDS = {
     "starts": ("dependencies", "cases that start with '{0}'"),
     "stops": ("dependencies", "cases that stop at '{0}'"),
     "occurs": ("dependencies", "cases with '{0}'"),
-    "repeats": ("dependencies", "cases that repeat '{0}'"),
+    "repeats": ("dependencies", "among cases with '{0}', those that repeat it"),
     "follows": ("dependencies", "'{0}' followed by '{1}'"),
     "precedes": ("dependencies", "'{0}' before '{1}'"),
     "does": ("resources", "'{0}' done by '{1}'"),
     "wait": ("cycle_time", "the median wait for '{0}'"),
+    "reaches": ("cycle_time", "cases that reach '{0}' within {1}"),
     "duration": ("cycle_time", "the median case duration"),
 }
 
 
 class Measure(NamedTuple):
-    """Something that is watched: a share, or for cycle times a median in days."""
+    """Something that is watched: a share, or a median in days."""
 
     kind: str
     about: tuple[str, ...] = ()
@@ -37,6 +38,10 @@ class Measure(NamedTuple):
     @property
     def aspect(self) -> str:
         return _KINDS[self.kind][0]
+
+    @property
+    def in_days(self) -> bool:
+        return self.kind in ("wait", "duration")
 
     @property
     def label(self) -> str:
@@ -62,7 +67,7 @@ class Finding:
     @property
     def text(self) -> str:
         label = self.measure.label
-        words = in_words if self.aspect == "cycle_time" else "{:.0%}".format
+        words = in_words if self.measure.in_days else "{:.0%}".format
         moved = "rose" if self.after > self.before else "fell"
         return f"{label[0].upper()}{label[1:]} {moved} from {words(self.before)} to {words(self.after)}."
 
@@ -76,6 +81,14 @@ class Change:
     """The strongest first."""
     noticed: datetime | None = None
     """On a stream: the time of the event that raised the alarm."""
+    compared: tuple[int, int] | None = None
+    """In a whole log: the findings compare the cases from this position up to the change with those up to that one."""
+
+    @property
+    def basis(self) -> str:
+        """Which cases the findings count, in words."""
+        start, stop = self.compared or (self.position, self.position)
+        return f"the {self.position - start:,} cases before against the {stop - self.position:,} after"
 
     @property
     def aspects(self) -> list[str]:
@@ -120,7 +133,9 @@ class Drift:
     def lines(self) -> list[str]:
         lines = []
         for change in self.changes:
-            lines.append(f"{change.time:%Y-%m-%d %H:%M}, after {change.position:,} of {self.cases:,} cases")
+            lines.append(
+                f"{change.time:%Y-%m-%d %H:%M}, after {change.position:,} of {self.cases:,} cases ({change.basis})"
+            )
             lines += [f"  {finding.aspect.replace('_', ' '):<14}{finding.text}" for finding in change.leading]
         watched = ", ".join(self.watched).replace("_", " ")
         return lines or [f"No change found in {self.cases:,} cases (watched: {watched})."]

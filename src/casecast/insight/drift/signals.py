@@ -51,7 +51,7 @@ class Signals:
         self.bin = np.arange(log.n_cases) // self.width
         self.bins = int(self.bin[-1]) + 1
         self.codes = log.codes().astype(np.int64)
-        self.cases = self._count(np.arange(log.n_cases))
+        self.cases = self.count(np.arange(log.n_cases))
 
     def all(self) -> list[Signal]:
         order = list(self._order())
@@ -72,9 +72,10 @@ class Signals:
         # Leave-one-out: otherwise the cases that the model comes from would fit it better than later ones.
         needed = np.maximum(RARE * np.bincount(sources, taken)[sources], 1)
         misfits = np.unique(cases[taken[step] - inside < needed[step]])
-        return Signal(Measure(kind), self.cases - self._count(misfits), self.cases, autocorrelated=True)
+        return Signal(Measure(kind), self.cases - self.count(misfits), self.cases, autocorrelated=True)
 
-    def _count(self, cases: np.ndarray) -> np.ndarray:
+    def count(self, cases: np.ndarray) -> np.ndarray:
+        """How many of these cases are in each bin."""
         return np.bincount(self.bin[cases], minlength=self.bins)
 
     def _first_in_case(self, rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -92,7 +93,7 @@ class Signals:
         starts = np.cumsum(counts) - counts
         for key in np.argsort(-counts, kind="stable")[: min(most, int((counts >= MIN_CASES).sum()))]:
             own = rows[order[starts[key] : starts[key] + counts[key]]]
-            yield int(own[0]), self._count(self.log.case_of[own]), own
+            yield int(own[0]), self.count(self.log.case_of[own]), own
 
     def _name(self, row: int) -> str:
         return self.log.activities[self.codes[row]]
@@ -175,4 +176,4 @@ class Signals:
         # Ties with the median go to the smaller side, so that spans with few distinct values still split.
         middle = np.quantile(spans, 0.5, method="lower")
         longer = spans > middle if (spans > middle).sum() >= (spans < middle).sum() else spans >= middle
-        return Signal(measure, self._count(cases[longer]), self._count(cases), autocorrelated=True, times=times)
+        return Signal(measure, self.count(cases[longer]), self.count(cases), autocorrelated=True, times=times)
