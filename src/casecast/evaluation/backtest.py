@@ -166,7 +166,7 @@ def _for_trials(forecaster: Forecaster, log: EventLog, split: str, screening: Sc
 
 
 def _fitted(forecaster: Forecaster, trial: splits.Trial) -> Forecaster:
-    moment = trial.cut or trial.given.events["timestamp"].sort()[-1]
+    moment = trial.cut or trial.given.moment(trial.given.ticks.max())
     try:
         return forecaster.fresh().fit(trial.given, as_of=moment, all_closed=trial.cut is None)
     except CasecastError as error:

@@ -54,7 +54,7 @@ def targets(
     'Check claim'
     """
     log, rows = read_samples(table)
-    return event_targets(log, log.events["timestamp"].sort()[-1], until, ends_with, all_closed)[rows]
+    return event_targets(log, log.moment(log.ticks.max()), until, ends_with, all_closed)[rows]
 
 
 def event_targets(

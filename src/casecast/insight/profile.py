@@ -126,15 +126,15 @@ def profile(
         }
         distributions = {name: fit for name, fit in fits.items() if fit is not None}
         clusters = cluster_cases(log, seed)
-    moments, shares = log.events["timestamp"], np.linspace(0, 1, 101 if len(days) else 0)
+    shares = np.linspace(0, 1, 101 if len(days) else 0)
     size = {
         "cases": log.n_cases,
         "finished_cases": int(finished.sum()),
         "events": len(log),
         "activities": len(log.activities),
         "variants": variants.height,
-        "first": moments.min() if timed else None,
-        "last": moments.max() if timed else None,
+        "first": log.moment(log.ticks.min()) if timed else None,
+        "last": log.moment(log.ticks.max()) if timed else None,
     }
     enough = np.unique(variants["covered_share"].to_numpy().searchsorted(np.array(COVERAGE) - 1e-9))
     return Profile(

@@ -10,7 +10,7 @@ from casecast.durations import in_words
 from casecast.errors import CasecastError
 from casecast.io.stray_dates import strays
 from casecast.io.timestamps import holds_times, read_times
-from casecast.log.eventlog import EventLog
+from casecast.log.eventlog import EventLog, datetime_of, microseconds
 from casecast.progress import note
 
 _MONTH = 30  # days
@@ -38,13 +38,13 @@ def default_as_of(log: EventLog) -> datetime:
         settled = np.searchsorted(busy, np.quantile(day[before], [0.01, 0.99]))
         usual = silences[settled[0] : settled[1]].max(initial=1)
         if silences[place] > max(10 * usual, np.quantile(waits, 0.99) if len(waits) else 0):
-            last: datetime = times.filter(before).max()  # type: ignore[assignment]
+            last = log.moment(log.ticks[before].max())
             note(
                 f"After {last:%Y-%m-%d} the log is silent for {in_words(silences[place])}; {len(late):,} later "
                 f"events, up to {str(late.max())[:10]}, are taken for stray dates. --as-of sets another moment."
             )
             return last
-    return times.max()  # type: ignore[return-value]
+    return log.moment(log.ticks.max())
 
 
 def parse_moment(moment: str | datetime | date, time_zone: str) -> datetime:
@@ -64,12 +64,13 @@ def parse_moment(moment: str | datetime | date, time_zone: str) -> datetime:
         raise CasecastError(f"{text!r} does not show whether the day or the month comes first. {mend}") from error
     if not (holds_times(column) or len(text) >= 8) or instants.has_nulls() or strays(instants).any():
         raise CasecastError(f"{text!r} is not a date. {mend}")
-    return instants.item()
+    return datetime_of(instants.to_physical().item(), time_zone)
 
 
 def resolve_as_of(log: EventLog, as_of: str | date | datetime | None) -> datetime:
     """The moment that was asked for, or else the log's last timestamp, strays aside."""
     moment = default_as_of(log) if as_of is None else parse_moment(as_of, log.time_zone)
-    if moment < (start := log.events["timestamp"][0]):
+    if microseconds(moment) < log.ticks[0]:
+        start = log.moment(log.ticks[0])
         raise CasecastError(f"--as-of {moment:%Y-%m-%d %H:%M} is before the log's first event, {start:%Y-%m-%d %H:%M}.")
     return moment

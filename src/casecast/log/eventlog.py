@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Self
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -126,6 +127,10 @@ class EventLog:
         """A log read like this one. `events` must already be in the log's order."""
         return replace(self, events=events)
 
+    def moment(self, ticks: int) -> datetime:
+        """One of `ticks` as a datetime in the log's zone."""
+        return datetime_of(ticks, self.time_zone)
+
     def until(self, moment: datetime) -> Self:
         """The log as it stood at `moment`, which has a time zone."""
         seen = self.ticks <= microseconds(moment)
@@ -150,6 +155,14 @@ class EventLog:
 def microseconds(moment: datetime) -> int:
     """Microseconds since 1970."""
     return round(moment.timestamp() * 1_000_000)
+
+
+def datetime_of(ticks: int, zone: str) -> datetime:
+    """The inverse of `microseconds`. Moments pass between polars and Python through these two.
+
+    polars itself passes the time on the wall clock, which is another instant where their time zone databases differ.
+    """
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(ticks))).astimezone(ZoneInfo(zone))
 
 
 def idle_days(log: EventLog, rows: np.ndarray, as_of: datetime) -> np.ndarray:

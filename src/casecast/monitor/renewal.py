@@ -65,12 +65,11 @@ def renew(forecaster: Forecaster, log: Any, *, as_of: Moment = None) -> Renewal:
         return Renewal(forecaster, False, "Kept the model: the log has none of its activities.")
     moment = resolve_as_of(log, as_of)
     export, log = log, log.until(moment)
-    times = log.events["timestamp"]
-    new = times.filter(times.to_physical() > microseconds(forecaster.trained_until)).sort()
+    new = np.sort(log.ticks[log.ticks > microseconds(forecaster.trained_until)])
     if len(new) < FEWEST_EVENTS:
         shortage = f"the log has {len(new)} events since it was trained, and a fair trial takes {FEWEST_EVENTS}"
         return Renewal(forecaster, False, f"Kept the model: {shortage}.")
-    cut = new[-int(min(len(new) / 2, max(HELD_BACK * len(log), FEWEST_EVENTS / 2))) - 1]
+    cut = log.moment(new[-int(min(len(new) / 2, max(HELD_BACK * len(log), FEWEST_EVENTS / 2))) - 1])
     with muted():
         return _contest(forecaster, log, cut, moment, export)
 

@@ -8,6 +8,7 @@ import polars as pl
 
 from casecast.errors import CasecastError, unknown
 from casecast.log import DAY, EventLog
+from casecast.log.eventlog import microseconds
 from casecast.prediction.prediction import Prediction
 from casecast.survival.status import OPEN
 
@@ -27,13 +28,13 @@ class Workload:
     """For each `activity`, the `cases` that have it next."""
 
 
-def _bounds(as_of: datetime, per: str, periods: int) -> pl.Series:
+def _bounds(as_of: datetime, zone: str, per: str, periods: int) -> pl.Series:
     """The calendar's bounds from PAST periods before that of `as_of`."""
     if per not in PERIODS:
         raise unknown("period", per, PERIODS)
     if not 1 <= periods <= MAX_PERIODS:
         raise CasecastError(f"The workload covers from 1 to {MAX_PERIODS} periods, not {periods}.")
-    start = pl.lit(pl.Series([as_of]).dt.truncate(PERIODS[per]))
+    start = pl.lit(pl.Series([microseconds(as_of)]).cast(pl.Datetime("us", zone)).dt.truncate(PERIODS[per]))
     steps = pl.Series([f"{step}{PERIODS[per][1:]}" for step in range(-PAST, periods + 1)])
     return pl.select(start.first().dt.offset_by(pl.lit(steps))).to_series()
 
@@ -57,7 +58,7 @@ def workload(
     """The workload from the open cases in `predictions`. Stalled cases, and cases yet to arrive, are not in it."""
     if log.read_options.untimed:
         raise CasecastError("A log without timestamps has no workload over time.")
-    bounds = _bounds(as_of, per, periods)
+    bounds = _bounds(as_of, log.time_zone, per, periods)
     days = bounds.to_physical().to_numpy() / DAY
     ahead = days[PAST + 1 :] - as_of.timestamp() / 86_400
     means, variances, count = np.zeros(2 * periods + len(predictions[0].activities)), 0.0, 0

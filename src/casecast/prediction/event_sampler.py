@@ -7,7 +7,7 @@ import polars as pl
 
 from casecast.io.zones import localised
 from casecast.log import DAY
-from casecast.log.eventlog import HOUR, SECOND, WEEK
+from casecast.log.eventlog import HOUR, SECOND, WEEK, microseconds
 from casecast.models.base import Model
 from casecast.storage import Stored
 from casecast.survival.history import History
@@ -107,7 +107,7 @@ class EventSampler(Stored):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The example and the time of each case's first event, in some weeks from the Monday after a moment."""
         example = random.integers(len(self.starts), size=count)
-        now = int(wall_clock(pl.Series([after]).dt.convert_time_zone(self.zone))[0])
+        now = int(wall_clock(pl.Series([microseconds(after)]).cast(pl.Datetime("us", self.zone)))[0])
         monday = now - (now - _MONDAY) % WEEK + WEEK * random.integers(1, weeks + 1, count)
         within = random.integers(HOUR, size=count) // self.grain * self.grain
         return example, monday + self.start_hours[example] * HOUR + within

@@ -23,8 +23,8 @@ class Trial:
 
 def live(log: EventLog) -> list[Trial]:
     """Exports taken at three moments, with nothing to say which cases are open."""
-    times = log.events["timestamp"].sort()
-    cuts = sorted({times[int(len(times) * share)] for share in CUTS})
+    times = np.sort(log.ticks)
+    cuts = map(log.moment, sorted({times[int(len(times) * share)] for share in CUTS}))
     return [Trial(seen := log.until(cut), seen, cut) for cut in cuts]
 
 

@@ -75,7 +75,7 @@ def detect_drift(log: Any, *, resource: str | None = None, until: Sequence[str] 
         earliest = max(examined - 2 * separation, changes[-1].position + separation if changes else 0)
         changes += [change for change in _changes(signals, recount, separation, periods) if change.position >= earliest]
         examined = old_enough
-    return Drift(changes, log.n_cases, watched, log.events["timestamp"][log.first[periods[:-1]]].to_list())
+    return Drift(changes, log.n_cases, watched, list(map(log.moment, log.ticks[log.first[periods[:-1]]])))
 
 
 def _changes(signals: Signals, recount: Recount, separation: int, periods: np.ndarray) -> list[Change]:
@@ -107,9 +107,7 @@ def _changes(signals: Signals, recount: Recount, separation: int, periods: np.nd
         ]
         log = signals.log
         start, position, stop = (min(edge * signals.width, log.n_cases) for edge in window)
-        changes.append(
-            Change(log.events["timestamp"][int(log.first[position])], position, findings, compared=(start, stop))
-        )
+        changes.append(Change(log.moment(log.ticks[log.first[position]]), position, findings, compared=(start, stop)))
     return changes
 
 
