@@ -79,6 +79,9 @@ def test_the_petri_net_has_a_transition_for_each_edge_and_both_markings(run, fol
         ElementTree.parse(tmp_path / "net.pnml"),
         Forecaster.load(folder / "pfa.casecast").model.automaton.pruned(),
     )
+    for element in net.iter():
+        namespace, _, element.tag = element.tag.partition("}")
+        assert namespace == "{http://www.pnml.org/version-2009/grammar/pnml"
     into = {arc.get("target"): arc.get("source") for arc in net.iter("arc")}
     out_of = {arc.get("source"): arc.get("target") for arc in net.iter("arc")}
     moves = [
@@ -101,7 +104,8 @@ def test_activity_names_stay_text(tmp_path):
     drawn = [text.text.split() for text in ElementTree.parse(tmp_path / "a.svg").iterfind(".//{*}text")]
     assert sorted(drawn) == sorted([["start"], ["S1"], ["end"], *([*name.split(), "50%"] for name in wanted)])
     assert [
-        t.findtext("name/text").strip() for t in ElementTree.parse(tmp_path / "a.pnml").iter("transition")
+        t.findtext("{*}name/{*}text").strip()
+        for t in ElementTree.parse(tmp_path / "a.pnml").iterfind(".//{*}transition")
     ] == wanted
 
 

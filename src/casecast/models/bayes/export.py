@@ -56,7 +56,7 @@ def pnml(edges: pl.DataFrame) -> bytes:
     def labelled(parent: Element, tag: str, text: str) -> None:
         SubElement(SubElement(parent, tag), "text").text = text
 
-    root = Element("pnml")
+    root = Element("pnml", xmlns="http://www.pnml.org/version-2009/grammar/pnml")
     net = SubElement(root, "net", id="automaton", type="http://www.pnml.org/version-2009/grammar/ptnet")
     page = SubElement(net, "page", id="page")
     for state in _states(edges):
