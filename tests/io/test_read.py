@@ -58,7 +58,9 @@ def test_a_file_without_a_header_loses_no_row():
 def test_one_line_says_which_columns_were_taken(caplog):
     caplog.set_level("INFO", "casecast")
     read(f"Order,Task,When\n{ROWS}")
-    assert caplog.messages == ["Read 5 events of 2 cases: case 'Order', activity 'Task', timestamp 'When' (UTC)."]
+    assert caplog.messages == [
+        "Read 5 events of 2 cases: case 'Order', activity 'Task', timestamp 'When' (UTC). Each row is an event."
+    ]
 
 
 def test_a_doubt_lists_the_candidates_and_the_flag():

@@ -61,6 +61,8 @@ SAVED = {
     "zip": zipped(log_csv=CSV, README_txt="About this log"),
     "json lines": FRAME.write_ndjson().encode(),
     "json": FRAME.write_json().encode(),
+    "reply": f'{{"count": 3, "users": [{{"name": "Bo"}}], "result": {FRAME.write_json()}}}'.encode(),
+    "pages": "".join(f'{{"value": {page.write_json()}}}\n' for page in (FRAME[:2], FRAME[2:], FRAME[3:])).encode(),
 }
 
 
@@ -192,6 +194,20 @@ def test_postgresql_is_queried_and_never_written(postgres_url):
     for query in ("CREATE TABLE made (x int)", "SELECT 1; COMMIT; CREATE TABLE made (x int)", "SELECT * FROM made"):
         with pytest.raises(CasecastError, match="PostgreSQL"):
             read_log(postgres_url, query=query)
+
+
+def test_postgresql_text_is_text_and_infinity_is_no_date(postgres_url):
+    with pytest.importorskip("psycopg").connect(postgres_url, autocommit=True) as connection:
+        connection.execute("CREATE DATABASE bare ENCODING 'SQL_ASCII' TEMPLATE template0")
+    url = postgres_url.replace("/postgres", "/bare")
+    query = """SELECT 7 AS "case", {} AS activity, timestamptz '2024-03-14 10:00+01' AS timestamp, due
+               FROM (VALUES (timestamp 'infinity'), ('2024-03-14 09:00')) AS dates (due)"""
+    read = read_log(url, query=query.format("'Prüfen'")).events
+    assert read.rows() == [("7", "Prüfen", EVENTS[0][2], due) for due in (None, EVENTS[0][2])]
+    latin = query.format("'Pr' || chr(252) || 'fen'")
+    with pytest.raises(CasecastError, match="client_encoding"):
+        read_log(url, query=latin)
+    assert read_log(f"{url}?client_encoding=win1252", query=latin).activities == ["Prüfen"]
 
 
 @pytest.mark.parametrize("password", ["sesame", "ses%zzame"])

@@ -111,3 +111,29 @@ def test_times_in_the_repeated_hour_keep_their_instants_in_parquet(tmp_path):
     )
     assert pl.read_parquet(path)["timestamp"].to_list() == [datetime.fromisoformat(time) for time in times]
     assert default_as_of(read_log(path)).isoformat() == times[1]
+
+
+def test_xes_has_the_transition_apart_from_the_name(tmp_path):
+    log = read_log(
+        b"case,activity,lifecycle,timestamp\nA,C++,start,2024-01-01\nA,C++,Wait,2024-01-02\nA,a+B,,2024-01-03"
+    )
+    write_log(log, path := tmp_path / "log.xes")
+    written = [[part.get("value") for part in e.iterfind("string")] for e in ElementTree.parse(path).iter("event")]
+    assert written == [["C++", "start"], ["C++", "wait"], ["a+B"]]
+    assert_frame_equal(read_log(path).events, log.events)
+
+
+def test_excel_keeps_every_digit_and_refuses_to_cut_text(tmp_path):
+    write_table(pl.DataFrame({"id": [2**53 + 1, 7], "count": [10**14, 7]}), path := tmp_path / "out.xlsx")
+    sheet = pytest.importorskip("openpyxl").load_workbook(path).active
+    assert [cell.value for cell in sheet[2]] == [str(2**53 + 1), 10**14]
+    with pytest.raises(CasecastError, match=r"32,767 characters.*'note'.*row 2"):
+        write_table(pl.DataFrame({"note": ["", "x" * 32_768]}), path)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"), [("Prüfen", b"\xef\xbb\xbfx\nPr\xc3\xbcfen\n"), ("Check", b"x\nCheck\n")]
+)
+def test_csv_with_accents_has_the_mark_that_excel_needs(text, expected, tmp_path):
+    write_table(pl.DataFrame({"x": [text]}), path := tmp_path / "out.csv")
+    assert path.read_bytes() == expected

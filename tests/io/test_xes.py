@@ -40,7 +40,7 @@ def test_globals_and_nested_attributes_do_not_leak_out():
     assert read_log(gzip.compress(data)).events.drop("timestamp").rows() == [("A", "a")]
 
 
-def test_values_are_typed_by_what_they_are_not_by_their_tag():
+def test_a_value_that_belies_its_tag_is_read_as_what_it_is():
     events = "".join(event(more=f'<int key="cost" value="{cost}"/>') for cost in ("3", "12.5", "nan"))
     log = read_log(document(trace("A", events.replace("<date", "<string"))))
     assert log.events["cost"].to_list() == [3, 12.5, None]
@@ -127,3 +127,44 @@ def test_odd_or_damaged_documents_are_read_or_refused_and_never_crash(data, dama
 def test_key_and_value_may_come_in_any_order():
     more = """<string value='x &amp; y' key='note'/><int key="size" unit="kg" value=" 3 "/>"""
     assert read_log(document(trace("A", event(more=more)))).events.select("note", "size").rows() == [("x & y", 3)]
+
+
+@pytest.mark.parametrize(
+    ("tag", "cells", "expected"),
+    [
+        ("string", ["1.1", "1.10"], ["1.1", "1.10"]),
+        ("string", [f"1.{n}" for n in range(30)], [f"1.{n}" for n in range(30)]),
+        ("string", ["1", "2"], ["1", "2"]),
+        ("string", [str(50 * n) for n in range(30)], [50 * n for n in range(30)]),  # amounts, as Disco declares them
+        ("boolean", ["0", "1", "true"], [False, True, True]),
+    ],
+)
+def test_declared_types_hold(tag, cells, expected):
+    events = "".join(event(more=f'<{tag} key="x" value="{cell}"/>') for cell in cells)
+    found = read_log(document(trace("A", events))).events["x"].to_list()
+    assert (found, type(found[0])) == (expected, type(expected[0]))
+
+
+@pytest.mark.parametrize(
+    ("keys", "names", "expected"),
+    [("kind", "ee", ["x", "y"]), ("kind 'sub kind'", "ee", ["x+s", "y+s"]), ("kind", "ab", ["a", "b"])],
+)
+def test_a_classifier_is_the_activity_where_the_name_is_constant(keys, names, expected):
+    more = '<string key="kind" value="{0}"/><string key="sub kind" value="s"/><string key="org:resource" value="{0}1"/>'
+    events = "".join(event(name, more=more.format(kind)) for name, kind in zip(names, "xy", strict=True))
+    declared = f'<classifier name="Who" keys="org:resource"/><classifier name="What" keys="{keys}"/>'
+    assert read_log(document(declared, trace("A", events))).events["activity"].to_list() == expected
+
+
+@pytest.mark.parametrize("charset", ["Shift_JIS", "EUC-JP", "GB18030", "UTF-16"])
+def test_a_declared_character_set_is_obeyed(charset, monkeypatch):
+    monkeypatch.setattr(xes, "_CHUNK", 61)  # so that characters are cut in two
+    text = document(trace("A", event("受付" * 40))).decode().replace("?>", f' encoding="{charset}"?>')
+    assert read_log(text.encode(charset)).activities == ["受付" * 40]
+
+
+def test_a_model_s_numbers_stay_numbers_in_a_small_export():
+    def export(count):
+        return document(trace("A", "".join(event(more=f'<string key="x" value="{n}"/>') for n in range(count))))
+
+    assert read_log(export(2), like=read_log(export(30)).read_options).events["x"].to_list() == [0, 1]

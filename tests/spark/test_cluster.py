@@ -144,6 +144,33 @@ def test_the_command_writes_the_file_that_it_writes_without_spark(session, claim
     assert sorted(path.name for path in tmp_path.iterdir()) == ["local.parquet", "log [1]", "spark.parquet"]
 
 
+def test_a_history_that_spark_wrote_in_partitions_reads_as_on_one_machine(session, claims, run, tmp_path):
+    changes = claims.cases(slice(100)).events.select("case", "timestamp", "resource", NewValue="activity")
+    changes = pl.concat(changes.with_columns(Field=pl.lit(field)) for field in ("Status", "Owner"))
+    session.createDataFrame(changes.to_pandas()).coalesce(1).write.partitionBy("Field").parquet(str(tmp_path / "log"))
+    shutil.copytree(tmp_path / "log" / "Field=Status", tmp_path / "log" / "_temporary" / "Field=Status")
+    flags = ["--model", "markov", "--where", "Field = Status", "--timezone", "America/New_York", "--all-cases"]
+    for name, more in {"local": [], "spark": ["--spark", MASTER]}.items():
+        finished = run("forecast", tmp_path / "log", *flags, "--out", tmp_path / f"{name}.parquet", *more)
+        assert finished.code == 0 and f"Read {len(changes) // 2} events" in finished.err, finished.err
+    local, spark = (pl.read_parquet(tmp_path / f"{name}.parquet") for name in ("local", "spark"))
+    assert_frame_equal(spark.sort("case"), local.sort("case"), check_exact=True)
+    assert local["as_of"][0] == changes["timestamp"].max()
+
+
+@pytest.mark.parametrize(("name", "zone"), [("+05:30", "Asia/Kolkata"), ("Z", "UTC"), ("PST", "America/Los_Angeles")])
+def test_a_session_s_zone_may_be_an_offset_or_a_short_id(session, claims, name, zone):
+    from casecast.spark import read_log
+
+    frame = session.createDataFrame(claims.events.head(20).to_pandas())
+    session.conf.set("spark.sql.session.timeZone", name)
+    try:
+        times = read_log(frame).specimen.events["timestamp"]
+    finally:
+        session.conf.set("spark.sql.session.timeZone", "UTC")
+    assert times.equals(claims.events["timestamp"].head(20).dt.convert_time_zone(zone))
+
+
 def test_a_log_is_read_by_what_all_of_it_shows(session, claims, monkeypatch):
     from casecast.spark import Forecaster, log
 

@@ -69,8 +69,8 @@ def on_spark(
     from casecast import spark
     from casecast.spark import parquet
 
-    distributed, files = spark.Forecaster(forecaster), parquet.parquet_files(log)
+    distributed, (files, folder) = spark.Forecaster(forecaster), parquet.parquet_files(log)
     given = {name: value for name, value in asdict(source).items() if value is not None}
     with parquet.session(master) as session:
-        events = parquet.read_parquet(session, files, like=getattr(forecaster, "read_options", None), **given)
+        events = parquet.read_parquet(session, files, folder, like=getattr(forecaster, "read_options", None), **given)
         yield Job(distributed, events, as_of)

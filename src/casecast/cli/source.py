@@ -30,8 +30,12 @@ class Source:
     activity: Annotated[str | None, _flag("--activity", "COLUMN", "The column that says what happened.")] = None
     timestamp: Annotated[str | None, _flag("--timestamp", "COLUMN", "The column that says when.")] = None
     milestones: Annotated[
-        list[str] | None, _flag("--milestone", "COLUMN", "With one row per case: a date that is an event. Repeatable.")
+        list[str] | None, _flag("--milestone", "COLUMN", "A date that is one event of its case. Repeatable.")
     ] = None
+    rows: Annotated[str | None, _flag("--rows", "KIND", "What a row is: event, case, update, change or snapshot.")] = (
+        None
+    )
+    where: Annotated[str | None, _flag("--where", "RULE", "Read only some rows, as in 'Field = Status'.")] = None
     timezone: Annotated[
         str | None, _flag("--timezone", "ZONE", "The log's local time, such as Europe/Paris. Default: its own, or UTC.")
     ] = None

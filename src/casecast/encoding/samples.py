@@ -39,7 +39,8 @@ def read_samples(table: Any, like: ReadOptions | None = None) -> tuple[EventLog,
     with muted():
         log = read_log(numbered, like=like)
     rows = np.full(len(table), -1)
-    np.maximum.at(rows, log.events[SAMPLE].cast(pl.Int64).to_numpy(), np.arange(len(log)))
+    sample = log.events[SAMPLE].cast(pl.Int64)  # an event that stood only in a column is no row's
+    np.maximum.at(rows, sample.drop_nulls().to_numpy(), sample.is_not_null().arg_true().to_numpy())
     if len(unusable := np.flatnonzero(rows < 0)):
         raise CasecastError(
             f"{len(unusable):,} rows of the table are no usable events, such as row {unusable[0]}, and every row "

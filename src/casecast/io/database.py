@@ -2,29 +2,16 @@
 
 import re
 import sqlite3
-from collections.abc import Sequence
 from contextlib import closing
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from casecast.errors import CasecastError, require
-from casecast.io.table import OCEL, Table, distinct_names, trimmed
+from casecast.io.table import OCEL, Table, distinct_names, series_of, trimmed
 
 _BATCH = 100_000  # rows held as Python objects at a time
-
-
-def series_of(values: Sequence[Any]) -> pl.Series:
-    """Python values as numbers or truth values where all are, else as text, which keeps each time's UTC offset."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds in ({bool}, {float}, {str}, set()):
-        return pl.Series(values)
-    written = [v if v is None else v.isoformat() if isinstance(v, datetime) else str(v) for v in values]
-    text = pl.Series(written, dtype=pl.String)
-    number = text.cast(pl.Int64 if kinds == {int} else pl.Float64, strict=False) if kinds <= {int, float} else text
-    return number if number.count() == text.count() else text
 
 
 def read_sqlite(path: Path, query: str | None) -> Table:
@@ -63,13 +50,34 @@ def read_postgres(url: str, query: str | None) -> Table:
             "and put the password in PGPASSWORD."
         )
     try:
-        with psycopg.connect(**{"connect_timeout": 15} | settings) as connection:
+        # Without a client encoding, a SQL_ASCII database gives bytes for text.
+        with psycopg.connect(**{"connect_timeout": 15, "client_encoding": "utf8"} | settings) as connection:
             connection.read_only = True
+            _load_times_as_text(connection, psycopg.adapt.Loader)
             with connection.cursor("casecast") as cursor:  # named, so the server streams it and takes one SELECT only
                 return _fetched(cursor.execute(query))
+    except psycopg.errors.CharacterNotInRepertoire as error:
+        raise CasecastError(
+            "The database holds text that is not UTF-8. Name its character set at the end of the address, "
+            "as in ?client_encoding=win1252."
+        ) from error
     except psycopg.Error as error:
         reason = str(error).partition("\n")[0]
         raise CasecastError(f"Cannot read from PostgreSQL: {reason}. Check the address and the query.") from error
+
+
+def _load_times_as_text(connection: Any, loader: Any) -> None:
+    """Python's dates cannot hold all of PostgreSQL's. 'infinity' stands for no date."""
+
+    class TimeLoader(loader):
+        def load(self, data: bytes) -> str | None:
+            text = bytes(data).decode()
+            hours_only = ":" in text and text[-3] in "+-"  # an offset such as +01
+            return None if text.endswith("infinity") else text + ":00" * hours_only
+
+    connection.execute("SET DateStyle = ISO")
+    for kind in ("date", "timestamp", "timestamptz"):
+        connection.adapters.register_loader(kind, TimeLoader)
 
 
 def _fetched(cursor: Any) -> Table:

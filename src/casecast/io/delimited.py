@@ -34,7 +34,7 @@ def read_delimited(data: bytes, name: str) -> Table:
     if b"\r" in data[: 1 << 16] and b"\n" not in data[: 1 << 16].rstrip():
         data = data.replace(b"\r", b"\n")
     head = data[: 1 << 18].decode(errors="ignore")
-    layouts = [_layout(head, separator) for separator in SEPARATORS]
+    layouts = [_layout(head, separator) for separator in SEPARATORS if separator in head or separator == ","]
     _, separator, above, header, width = max(layouts, key=lambda layout: layout[0])
     if width < 2:
         raise CasecastError(f"{name} has no columns: no comma, semicolon, tab or bar divides its lines.")

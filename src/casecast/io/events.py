@@ -6,9 +6,11 @@ import polars as pl
 
 from casecast.errors import CasecastError
 from casecast.io import values
+from casecast.io.clocks import with_clock
+from casecast.io.reshape import is_missing, unfolded
 from casecast.io.stray_dates import strays
 from casecast.io.table import Table, distinct_names
-from casecast.io.timestamps import MISSING, UTC, read_times
+from casecast.io.timestamps import NOT_YET, UTC, read_times
 from casecast.log.eventlog import CORE, DAY
 from casecast.log.read_options import ReadOptions
 from casecast.progress import note, warn
@@ -38,13 +40,14 @@ def to_events(table: Table, read_options: ReadOptions, like: ReadOptions) -> tup
         read_options.start,
         read_options.lifecycle,
     }
-    attributes = [name for name in table.frame.columns if name not in used and name not in read_options.milestones]
     written: pl.Series | None
-    if read_options.milestones:
-        table, activity, written = _unfolded(table, read_options)
+    if read_options.activity is None:
+        used |= set(read_options.milestones)
+        table, activity, written = unfolded(table, read_options)
     else:
         table, activity, read_options = _activities(table, read_options, like)
-        written = _written(table.frame, read_options)
+        written = written_times(table.frame, read_options)
+    attributes = [name for name in table.frame.columns if name not in used]
     case = values.as_text(table.frame[str(read_options.case)])
     faults = [
         _Fault(case.fill_null("") == "", f"no case in {read_options.case!r}"),
@@ -68,7 +71,8 @@ def to_events(table: Table, read_options: ReadOptions, like: ReadOptions) -> tup
     if table.typed:
         columns, mark = [values.normalised(column, zone) for column in rest], None
     else:
-        columns, mark = values.typed(rest, read_options, zone, table.decimal or like.decimal)
+        declared = () if like.case else table.text  # a model remembers which attributes are text
+        columns, mark = values.typed(rest, read_options, zone, table.decimal or like.decimal, declared)
     names = distinct_names([*CORE, *(column.name for column in columns + extra)])[len(CORE) :]
     events = events.hstack([column.alias(name) for column, name in zip(columns + extra, names, strict=True)])
     text = tuple(column.name for column in columns if column.dtype == pl.String and column.count())
@@ -76,42 +80,14 @@ def to_events(table: Table, read_options: ReadOptions, like: ReadOptions) -> tup
     return events, replace(read_options, decimal=mark, text=text, durations=durations)
 
 
-def _unfolded(table: Table, read_options: ReadOptions) -> tuple[Table, pl.Series, pl.Series]:
-    """A row for each filled milestone, with its activity and its date as written."""
-    frame = table.frame
-    case = values.as_text(frame[str(read_options.case)])
-    latest = case.is_last_distinct() | case.is_null()
-    if not latest.all():
-        warn(f"{(~latest).sum():,} rows repeat a case, such as {case.filter(~latest)[0]!r}; its last row was taken.")
-        table = table.filter(latest)
-    dates = [table.frame[name] for name in read_options.milestones if table.frame[name].count()]
-    if not dates:
-        raise CasecastError(f"The log has no events: {', '.join(map(repr, read_options.milestones))} hold no date.")
-    cells = pl.DataFrame({"written": _pooled(dates)}).with_row_index("cell")
-    cells = cells.filter(~_is_missing(cells["written"]))
-    cells = cells.with_columns(row=pl.col("cell") % table.frame.height, column=pl.col("cell") // table.frame.height)
-    cells = cells.sort("row", maintain_order=True)
-    rows, place = cells["row"], table.place
-    unfolded = replace(table, frame=table.frame[rows], place=lambda row: place(rows[row]))
-    activity = pl.Series([column.name for column in dates]).gather(cells["column"])
-    return unfolded, activity, cells["written"].alias(" / ".join(column.name for column in dates))
-
-
-def _pooled(columns: list[pl.Series]) -> pl.Series:
-    """Date columns end to end, so that one of them can prove the order of day and month for all."""
-    if len({column.dtype for column in columns}) > 1:
-        columns = [values.as_text(column) for column in columns]
-    return pl.concat(columns)
-
-
-def _is_missing(written: pl.Series) -> pl.Series:
-    if written.dtype == pl.String:
-        return written.str.to_lowercase().is_in([*MISSING, ""]).fill_null(True)
-    return written.is_null()
+def activity_of(frame: pl.DataFrame, read_options: ReadOptions) -> pl.Series:
+    """What each row says happened. A change without a new value, such as a creation, is named after its field."""
+    activity = values.as_text(frame[str(read_options.activity)])
+    return activity.fill_null(values.as_text(frame[read_options.field])) if read_options.field else activity
 
 
 def _activities(table: Table, read_options: ReadOptions, like: ReadOptions) -> tuple[Table, pl.Series, ReadOptions]:
-    activity = values.as_text(table.frame[str(read_options.activity)])
+    activity = activity_of(table.frame, read_options)
     activity = activity if table.typed else values.tidied(activity)
     if not read_options.lifecycle:
         if read_options.completions_only:
@@ -146,13 +122,11 @@ def with_transition(activity: pl.Series, transition: pl.Series) -> pl.Series:
     return activity + ("+" + transition.str.to_lowercase()).fill_null("")
 
 
-def _written(frame: pl.DataFrame, read_options: ReadOptions) -> pl.Series | None:
+def written_times(frame: pl.DataFrame, read_options: ReadOptions) -> pl.Series | None:
     if read_options.timestamp is None:
         return None
-    if not read_options.clock:
-        return frame[read_options.timestamp]
-    day = frame[read_options.timestamp].cast(pl.String).str.replace(r"[ T]0?0:00(:00)?$", "")
-    return day + (" " + frame[read_options.clock].cast(pl.String)).fill_null("")
+    times = frame[read_options.timestamp]
+    return with_clock(times, frame[read_options.clock]) if read_options.clock else times
 
 
 def _times(
@@ -160,7 +134,7 @@ def _times(
 ) -> tuple[pl.Series, pl.Series | None, ReadOptions]:
     """When each event happened, and when it began."""
     starts = table.frame[read_options.start] if read_options.start else None
-    pooled = written if starts is None else _pooled([written, starts])
+    pooled = written if starts is None else values.pooled([written, starts])
     times = read_times(pooled, read_options.timezone, read_options.time_format, like.time_format)
     began = None if starts is None else times.instants[len(written) :]
     settled = replace(read_options, timezone=times.zone, time_format=times.format or like.time_format)
@@ -172,7 +146,8 @@ def _time_faults(
 ) -> list[_Fault]:
     faults = [_Fault(strays(instants), "a date that stands for none, far from all others", 1, written)]
     if instants.has_nulls():
-        missing = _is_missing(written)
+        missing, not_yet = is_missing(written), values.as_text(written).str.contains(NOT_YET).fill_null(False)
+        faults.append(_Fault(not_yet, "a step that has not happened yet", 1, written))
         if began is not None:
             faults.append(_Fault(missing & began.is_not_null(), "a start but no end yet", 1))
         mend = (

@@ -6,17 +6,17 @@ import os
 import re
 import sys
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timezone
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from casecast.errors import CasecastError
-from casecast.io import unpack
-from casecast.io.table import FORMATS, OCEL, Table, distinct_names, stacked, trimmed
-from casecast.io.zones import ZONE_KEY
+from casecast.io import parquet, unpack
+from casecast.io.table import FORMATS, Table, distinct_names, named_after, series_of, stacked
+from casecast.io.zones import zone_of_offset
 from casecast.log.read_options import ReadOptions
 from casecast.progress import note
 
@@ -31,6 +31,7 @@ def open_table(source: Any, given: ReadOptions, like: ReadOptions, query: str | 
         data = source if isinstance(source, bytes) else source.read()
         return _from_bytes(data.encode() if isinstance(data, str) else data, "The input", given, like)
     frame = _frame(source)
+    frame = frame.with_columns(column.ext.storage() for column in frame if isinstance(column.dtype, pl.BaseExtension))
     return Table(frame.rename(dict(zip(frame.columns, distinct_names(frame.columns), strict=True))), typed=True)
 
 
@@ -46,18 +47,31 @@ def _frame(source: Any) -> pl.DataFrame:
         names = distinct_names([str(name) for name in source.columns])
         return pl.DataFrame([_from_pandas(source.iloc[:, place]).alias(name) for place, name in enumerate(names)])
     if hasattr(source, "__arrow_c_stream__"):
-        return pl.DataFrame(source)
+        return _from_arrow(source)
     raise CasecastError(
         f"A {type(source).__name__} is not a log. Give a path, or a pandas, polars or Arrow table with a row per event."
     )
 
 
+def _from_arrow(source: Any) -> pl.DataFrame:
+    """An Arrow table, whose times may have an offset for a zone."""
+    if pyarrow := sys.modules.get("pyarrow"):
+        source = pyarrow.table(source)
+        for place, field in enumerate(source.schema):
+            if (getattr(field.type, "tz", None) or " ")[0] in "+-":
+                kind = pyarrow.timestamp(field.type.unit, zone_of_offset(field.type.tz))
+                source = source.set_column(place, field.name, source.column(place).cast(kind))
+    return pl.DataFrame(source)
+
+
 def _from_pandas(column: Any) -> pl.Series:
+    if (zone := getattr(column.dtype, "tz", None)) and (offset := zone.utcoffset(None)):  # a fixed offset
+        column = column.dt.tz_convert(zone_of_offset(timezone(offset).tzname(None)))
+    if str(column.dtype).startswith(("period", "interval")):
+        column = column.astype(str).where(column.notna(), None)
     try:
         return pl.from_pandas(column.rename("values"))  # type: ignore[return-value]
     except (ImportError, TypeError, ValueError, OverflowError):  # no pyarrow, or objects of mixed types
-        from casecast.io.database import series_of
-
         return series_of(column.astype(object).where(column.notna(), None).tolist())
 
 
@@ -73,12 +87,29 @@ def _named(name: str, given: ReadOptions, like: ReadOptions, query: str | None) 
         return _from_bytes(sys.stdin.buffer.read(), "Standard input", given, like)
     with unpack.intact(name):
         if path.is_dir():
-            files = [file for file in sorted(path.iterdir()) if _LOG_NAME.fullmatch(file.name) and file.is_file()]
+            folder, files = path, _logs_in(path)
         elif not path.exists() and re.search(r"[*?\[]", name):
-            files = [Path(file) for file in sorted(glob.glob(str(path), recursive=True)) if os.path.isfile(file)]
+            found = [Path(file) for file in sorted(glob.glob(str(path), recursive=True)) if os.path.isfile(file)]
+            files = parquet.data_files(folder := parquet.folder_of(path), found)
         else:
             return _from_file(path, name, given, like, query)
-    return _joined({str(file): _from_file(file, str(file), given, like, query) for file in files}, name)
+    tables = {}
+    for file in files:
+        table, partition = _from_file(file, str(file), given, like, query), parquet.partition_of(file, folder)
+        added = [pl.lit(value, pl.String).alias(key) for key, value in partition.items() if key not in table.frame]
+        tables[str(file)] = replace(table, frame=table.frame.with_columns(added))
+    return _joined(tables, name)
+
+
+def _logs_in(folder: Path) -> list[Path]:
+    """A folder's own logs and those of its partitions; or, if it has none, the Parquet files further down."""
+
+    def own(parent: Path) -> list[Path]:
+        paths = sorted(parent.iterdir())
+        files = [path for path in paths if _LOG_NAME.fullmatch(path.name) and path.is_file()]
+        return files + [file for path in paths if "=" in path.name and path.is_dir() for file in own(path)]
+
+    return own(folder) or parquet.data_files(folder, sorted(filter(Path.is_file, folder.rglob("[!.]*.parquet"))))
 
 
 def _joined(tables: dict[str, Table], name: str) -> Table:
@@ -90,7 +121,7 @@ def _joined(tables: dict[str, Table], name: str) -> Table:
     for other, part in others:
         if len(set(part.frame.columns) & set(table.frame.columns)) < min(3, table.frame.width):
             raise CasecastError(f"{first} and {other} have different columns, so they are not parts of one log.")
-    table = stacked(tables)
+    table = stacked([named_after(part, file) for file, part in tables.items()])
     repeated = sum(part.frame.height for part in tables.values()) - table.frame.height
     note(
         f"Joined {len(tables)} files." + (f" {repeated:,} rows that an earlier file holds count once." * bool(repeated))
@@ -125,7 +156,7 @@ def _from_stream(stream: Any, size: int, name: str, given: ReadOptions, like: Re
         if head.startswith(magic):
             return _from_stream(unpack.limited(opener(stream), size, name), size, name, given, like, layer + 1)
     if head.startswith(b"PAR1"):
-        return open_table(_from_parquet(io.BytesIO(stream.read()) if layer else stream, name), given, like, None)
+        return open_table(parquet.read_parquet(io.BytesIO(stream.read()) if layer else stream, name), given, like, None)
     if head.startswith(b"PK\x03\x04"):
         return _from_zip(stream.read(), size, name, given, like, layer)
     if head.startswith(b"\xd0\xcf\x11\xe0"):
@@ -144,16 +175,11 @@ def _from_stream(stream: Any, size: int, name: str, given: ReadOptions, like: Re
     from casecast.io.delimited import as_utf8, read_delimited
 
     data = as_utf8(stream.read(), name, given.charset, like.charset)
-    return _from_json(data, name) if re.match(rb"\{|\[\s*\{", start) else read_delimited(data, name)
+    if re.match(rb"\{|\[\s*\{", start):
+        from casecast.io.json_records import read_json
 
-
-def _from_parquet(stream: Any, name: str) -> pl.DataFrame:
-    with _parsing(name, "Parquet"):
-        frame = pl.read_parquet(stream)
-        stream.seek(0)
-        if zone := pl.read_parquet_metadata(stream).get(ZONE_KEY):
-            return frame.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(zone))
-        return frame
+        return read_json(data, name)
+    return read_delimited(data, name)
 
 
 def _from_zip(data: bytes, size: int, name: str, given: ReadOptions, like: ReadOptions, layer: int) -> Table:
@@ -178,24 +204,3 @@ def _from_zip(data: bytes, size: int, name: str, given: ReadOptions, like: ReadO
                 stream = unpack.limited(packed, share, name)
                 tables[member] = _from_stream(stream, share, f"{member} in {name}", given, like, layer + 1)
     return _joined(tables, name)
-
-
-def _from_json(data: bytes, name: str) -> Table:
-    if re.search(rb'"(objectTypes|eventTypes|ocel:[\w-]+)"\s*:', data[:4096]) and b'"case' not in data[:4096]:
-        raise CasecastError(f"{name} {OCEL}")
-    with _parsing(name, "JSON Lines, with one event on each line,"):
-        read = pl.read_json if data[:4096].lstrip().startswith(b"[") else pl.read_ndjson
-        frame = read(io.BytesIO(data), infer_schema_length=None)
-        while nested := [column.name for column in frame if column.dtype == pl.Struct]:
-            frame = frame.unnest(nested, separator=".")
-    frame.columns = distinct_names(frame.columns)
-    return Table(trimmed(frame), lambda row: f"record {row + 1}", decimal=".")
-
-
-@contextmanager
-def _parsing(name: str, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).partition("\n")[0][:200]
-        raise CasecastError(f"{name} cannot be read as {kind} and may be damaged or cut short ({reason}).") from error

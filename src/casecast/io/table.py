@@ -1,19 +1,24 @@
 """A source's rows, before any column has a role."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import accumulate
-from typing import Self
+from typing import Any, Self
+from uuid import UUID
 
 import polars as pl
 
-from casecast.errors import CasecastError
+from casecast.errors import CasecastError, unknown
 from casecast.io import headers
 from casecast.io.dates import is_date
 
 HEAD = 60  # rows in which the header is looked for
 MAX_COLUMNS = 5_000
+_DATE_LIKE = re.compile(r"\d\D+\d")  # spares most cells a closer look
 
 FORMATS = "casecast reads CSV, XES, Excel, Parquet, JSON Lines, SQLite and PostgreSQL"
 OCEL = "is an object-centric log (OCEL), which has no single case. Flatten it on one object type, and read that."
@@ -28,12 +33,19 @@ class Table:
     """The source has types of its own, so its text is meant as text."""
     decimal: str | None = None
     """The decimal mark that the format prescribes."""
+    text: Collection[str] = ()
+    """The columns that the source declares to be text, though it gives all values as text."""
+    activity: str | None = None
+    """The column that the source declares to be the activity."""
+    parts: Sequence["Table"] = ()
+    """The whole tables of the files, where there are several."""
 
     def filter(self, kept: pl.Series) -> Self:
-        if kept.all():
-            return self
-        rows, place = kept.arg_true(), self.place
-        return replace(self, frame=self.frame.filter(kept), place=lambda row: place(rows[row]))
+        return self if kept.all() else self.gather(kept.arg_true())
+
+    def gather(self, rows: pl.Series) -> Self:
+        place = self.place
+        return replace(self, frame=self.frame[rows], place=lambda row: place(rows[row]))
 
 
 def check_width(columns: int, name: str) -> None:
@@ -59,6 +71,14 @@ def distinct_names(names: Sequence[str | None]) -> list[str]:
     return list(taken)
 
 
+def column_named(name: str, names: Sequence[str]) -> str:
+    """The column that a user means, in whatever capitals."""
+    alike = [known for known in names if known.casefold() == name.strip().casefold()]
+    if name not in names and len(alike) != 1:
+        raise unknown("column", name, names)
+    return name if name in names else alike[0]
+
+
 def find_header(rows: Sequence[Sequence[str | None]]) -> tuple[int, list[str | None]]:
     """The number of rows above the data, and the header among them, which is empty where there is none."""
     cells = [[cell.strip() for cell in row if cell and cell.strip()] for row in rows]
@@ -66,7 +86,7 @@ def find_header(rows: Sequence[Sequence[str | None]]) -> tuple[int, list[str | N
     if not widths:
         return 0, []
     usual = widths.most_common(1)[0][0]
-    dated = [any(map(is_date, row)) for row in cells]
+    dated = [any(is_date(cell) for cell in row if _DATE_LIKE.search(cell)) for row in cells]
     known = [0 if date else sum(map(headers.has_role, row)) for row, date in zip(cells, dated, strict=True)]
     data = next((n for n, row in enumerate(cells) if dated[n] and len(row) >= max(usual, 3)), len(cells))
     best = max(range(data), key=known.__getitem__, default=0)
@@ -97,9 +117,13 @@ def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     return stripped.with_columns(pl.when(pl.col(name) != "").then(name) for name in blank)
 
 
-def stacked(tables: dict[str, Table]) -> Table:
+def named_after(table: Table, file: str) -> Table:
+    """The table as one of several, whose rows say which file they are from."""
+    return replace(table, place=lambda row: f"{table.place(row)} of {file}")
+
+
+def stacked(parts: Sequence[Table], *, keep_repeats: bool = False) -> Table:
     """The rows of several files as one table, without the rows that an earlier file holds too."""
-    names, parts = list(tables), list(tables.values())
     try:
         frame = pl.concat([part.frame for part in parts], how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:
@@ -110,14 +134,40 @@ def stacked(tables: dict[str, Table]) -> Table:
 
     def place(row: int) -> str:
         number = file["number"][row]
-        return f"{parts[number].place(row - starts[number])} of {names[number]}"
+        return parts[number].place(row - starts[number])
 
     marks = {part.decimal for part in parts}
-    table = Table(frame, place, all(part.typed for part in parts), marks.pop() if len(marks) == 1 else None)
+    typed, mark = all(part.typed for part in parts), marks.pop() if len(marks) == 1 else None
+    table = Table(frame, place, typed, mark, {name for part in parts for name in part.text}, parts[0].activity, parts)
+    if keep_repeats:
+        return table
     return table.filter(file.select(pl.col("number") == pl.col("number").first().over("hash")).to_series())
+
+
+def series_of(values: Sequence[Any]) -> pl.Series:
+    """Python values as numbers or truth values where all are, else as text, which keeps each time's UTC offset."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds in ({bool}, {float}, {str}, set()):
+        return pl.Series(values)
+    written = [None if value is None else text_of(value) for value in values]
+    text = pl.Series(written, dtype=pl.String)
+    number = text.cast(pl.Int64 if kinds == {int} else pl.Float64, strict=False) if kinds <= {int, float} else text
+    return number if number.count() == text.count() else text
+
+
+def text_of(value: Any) -> str:
+    """A Python value as text. Bytes that are no text are a UUID if there are 16, and else written in hexadecimal."""
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):
+            if (text := value.decode()).isprintable():
+                return text
+        return str(UUID(bytes=value)) if len(value) == 16 else value.hex()
+    return value.isoformat() if isinstance(value, datetime) else str(value)
 
 
 def sample(column: pl.Series, size: int = 200) -> pl.Series:
     """Filled values from all over a column."""
-    filled = column.drop_nulls()
-    return filled.gather_every(len(filled) // size + 1)
+    step = column.count() // size + 1
+    if column.has_nulls():
+        return column.gather(column.is_not_null().arg_true().gather_every(step))
+    return column.gather_every(step)

@@ -14,7 +14,7 @@ def in_order(events: pl.DataFrame, read_options: ReadOptions) -> EventLog:
     """The log of events in file order. Ties keep that order, unless the file runs newest first and they do too."""
     log = EventLog.ordered(events, read_options)
     start = events[:2_000].select(step=pl.col("timestamp").to_physical().diff().over("case"))["step"]
-    if read_options.milestones or (start < 0).sum() <= 20 * (start > 0).sum():
+    if (read_options.milestones and not read_options.activity) or (start < 0).sum() <= 20 * (start > 0).sum():
         return log
     # The steps between different times show which activity usually follows which.
     codes, size = log.codes(), len(log.activities)

@@ -14,6 +14,11 @@ from casecast.log.eventlog import DAY
 NAIVE, UTC = pl.Datetime("us"), pl.Datetime("us", "UTC")
 MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "-", "--", "?", r"\n"]  # in lower case
 MISSING += ["0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"]
+# A step that has not happened: SAP's zeros and nines, or a word.
+NOT_YET = (
+    r"(?i)^(?:[0\s.,:/#-]+|99991231|pending|open|tb[acd]|not? (?:yet|set|started|done|date)|outstanding|waiting"
+    r"|in progress|ongoing|offen|ausstehend|pendiente|pendente|en attente|en cours|openstaand)$"
+)
 CLOCK = (
     r"(?<hour>[0-9]{1,2})(?:[:.h](?<minute>[0-9]{2})(?:[:.](?<second>[0-9]{2})(?:[.,:](?<fraction>[0-9]+))?)?)"
     r"\s*(?:(?<half>[ap])\.?\s?m\.?|uhr|h)?"
@@ -32,6 +37,9 @@ _REWRITES = {
 _ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "mez": 1, "mesz": 2, "eet": 2}
 _ZONES |= {"eest": 3, "jst": 9, "aest": 10, "aedt": 11, "brt": -3, "est": -5, "edt": -4, "cdt": -5, "mst": -7}
 _ZONES |= {"mdt": -6, "pst": -8, "pdt": -7}
+_COMPACT = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{6})?")
+_NOT_YET = re.compile(NOT_YET)
+_MOST_WORDS = 3  # different ones that may stand for "not yet" in a column of dates
 _YEAR_1000 = -354_285 * DAY  # %Y also takes the 24 of 2024, which must not pass for the year 24
 _REGULAR_OFFSET = "Z|[+-][01][0-9]:[0-5][0-9]"
 _REGULAR = re.compile(
@@ -64,7 +72,7 @@ def read_times(
         return _placed(column.cast(NAIVE), zone)
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         return _placed(pl.Series(column.name, [None] * len(column), NAIVE), zone)
-    text = column.cast(pl.String)
+    text = _written(column)
     if time_format and time_format not in ORDERS:
         return _placed(_by_pattern(text, time_format), zone, time_format)
     if not time_format and hint and hint not in ORDERS and not _by_pattern(sample(text), hint).null_count():
@@ -73,25 +81,44 @@ def read_times(
         return _placed(counted, zone)
     if not holds_times(text, share=0.05, numbers=True):  # spares a wrongly chosen column the slow way below
         return _placed(text.clear(len(text)).cast(NAIVE), zone)
+    if not sample(text).str.contains("[1-9]").all():  # marks for no date, such as ?, need not take the slow way
+        text = text.set(~text.str.contains("[1-9]").fill_null(True), None)
     return _regular(text, zone, time_format) or _irregular(text, zone, time_format, hint)
 
 
-def holds_times(column: pl.Series, share: float = 0.6, *, numbers: bool = False) -> bool:
-    """Whether most values are dates. Unix times and spreadsheet serials count only with `numbers`."""
+def holds_times(column: pl.Series, share: float = 0.6, *, numbers: bool = False, compact: bool = False) -> bool:
+    """Whether most values are dates, leaving aside those that stand for none.
+
+    Unix times and spreadsheet serials count only with `numbers`; dates such as 20240131 with that or `compact`.
+    """
     if isinstance(column.dtype, pl.Datetime) or column.dtype == pl.Date:
         return True
-    if not (column.dtype in (pl.String, pl.Categorical, pl.Enum) or (numbers and column.dtype.is_numeric())):
+    if not (
+        column.dtype in (pl.String, pl.Categorical, pl.Enum) or ((numbers or compact) and column.dtype.is_numeric())
+    ):
         return False
-    text = sample(column, 40).cast(pl.String)
-    if numbers and _from_numbers(text) is not None:
-        return True
-    values = [value for value in text if value.lower() not in MISSING]
-    if all(_REGULAR.fullmatch(value) for value in values):
+    text = _written(sample(column, 40))
+    values = [value for value in text.to_list() if value.lower() not in MISSING and not _NOT_YET.match(value)]
+    if len(words := {value for value in values if not re.search(r"\d", value)}) <= _MOST_WORDS:
+        values = [value for value in values if value not in words]
+    if all(_REGULAR.fullmatch(value) or ((numbers or compact) and _COMPACT.fullmatch(value)) for value in values):
         return bool(values)
+    if numbers and _from_numbers(pl.Series(values)) is not None:
+        return True
     likely = [v for v in values if 6 <= len(v) < 80 and re.search(r"\d\D+\d" if not numbers else r"\d\D*\d", v)]
     if len(likely) < share * len(values):
         return False
     return sum(bool(day and readings(day)) for day in _split(pl.Series(likely))["date"]) >= share * len(values)
+
+
+def _written(column: pl.Series) -> pl.Series:
+    """Times as text. A table may hold 20240131 as a float, and OData writes a Unix time as /Date(1706711400000)/."""
+    text = column.cast(pl.String)
+    if column.dtype.is_float():
+        return text.str.strip_suffix(".0")
+    if column.count() and text[int(text.is_not_null().arg_max() or 0)].startswith("/Date("):
+        return text.str.extract(r"^/Date\((-?[0-9]+)")
+    return text
 
 
 def _placed(parsed: pl.Series, zone: str | None, time_format: str | None = None) -> Times:
@@ -114,8 +141,9 @@ def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
 
 def _from_numbers(text: pl.Series) -> pl.Series | None:
     """Unix times in the unit that puts them between 1973 and 2100, or a spreadsheet's days since 1899."""
-    probe = sample(text).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    if probe.count() <= len(probe) / 2 or sample(text).str.contains(r"^(19|20)\d\d[01]\d[0-3]\d(\d{6})?$").all():
+    some = pl.Series([value for value in sample(text).to_list() if not _NOT_YET.match(value)], dtype=pl.String)
+    probe = some.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if probe.count() <= len(probe) / 2 or some.str.contains(f"^{_COMPACT.pattern}$").sum() > 0.9 * len(some):
         return None
     size = probe.filter(probe > 0).median()
     if not isinstance(size, float):

@@ -2,12 +2,14 @@
 
 import json
 import re
+from collections.abc import Collection
+from functools import partial
 
 import polars as pl
 
 from casecast.errors import CasecastError
 from casecast.io import headers
-from casecast.io.table import sample
+from casecast.io.table import sample, text_of
 from casecast.io.timestamps import MISSING, holds_times, read_times
 from casecast.log.read_options import ReadOptions
 from casecast.progress import warn
@@ -19,6 +21,7 @@ _NUMBER = {
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.250 and 1,250 are numbers under either mark
 _DRESS = r"R\$|[$€£¥%]|\b(?:EUR|USD|GBP|CHF)\b"
 _DIGITS = re.compile(r"(?:\W|eur|usd|gbp|chf|r\$)*\d[\d\We]*(?:eur|usd|gbp|chf)?")  # might be a number
+_MOST_LABELS = 20  # different values up to which digits that are declared to be text are taken for labels
 _TRUTH = {"true": True, "wahr": True, "vrai": True, "verdadero": True, "waar": True, "verdadeiro": True}
 _TRUTH |= {"false": False, "falsch": False, "faux": False, "falso": False, "onwaar": False}
 
@@ -29,10 +32,19 @@ def as_text(column: pl.Series) -> pl.Series:
         column = column.fill_nan(None)
         whole = column.cast(pl.Int128, strict=False)
         column = whole if (whole == column).all() and whole.count() == column.count() else column
+    if column.dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0*$|(\.[0-9]*[1-9])0+$", "$1")
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        written = [v if v is None or isinstance(v, str) else json.dumps(v, default=str) for v in column.to_list()]
-        return pl.Series(column.name, written, pl.String)
+        write = partial(json.dumps, default=text_of) if column.dtype.is_nested() else text_of
+        return pl.Series(column.name, [None if v is None else write(v) for v in column.to_list()], pl.String)
     return column.cast(pl.String)
+
+
+def pooled(columns: list[pl.Series]) -> pl.Series:
+    """Date columns end to end, so that one of them can prove the order of day and month for all."""
+    if len({column.dtype for column in columns}) > 1:
+        columns = [as_text(column) for column in columns]
+    return pl.concat(columns)
 
 
 def tidied(activity: pl.Series) -> pl.Series:
@@ -64,17 +76,20 @@ def normalised(column: pl.Series, zone: str) -> pl.Series:
 
 
 def typed(
-    frame: pl.DataFrame, read_options: ReadOptions, zone: str, usual: str | None
+    frame: pl.DataFrame, read_options: ReadOptions, zone: str, usual: str | None, declared: Collection[str]
 ) -> tuple[list[pl.Series], str | None]:
     """Columns of text as what they hold, and the decimal mark that they showed.
 
-    A column's own values settle its mark; else `reading.decimal`, the other columns, or the `usual` one.
+    A column's own values settle its mark; else `read_options.decimal`, the other columns, or the `usual` one. A column
+    that is `declared` to be text stays so, unless it plainly holds amounts or dates: some tools declare everything so.
     """
     columns = {column.name: column for column in frame}
     doubtful: list[pl.Series] = []
     shown: set[str] = set()
     for name, column in columns.items():
         if column.dtype != pl.String or name in read_options.text or not column.count():
+            continue
+        if name in declared and column.n_unique() <= _MOST_LABELS:
             continue
         some = sample(column, 40)
         probe = [value for value in map(str.lower, some.to_list()) if value not in MISSING]
@@ -86,6 +101,8 @@ def typed(
             columns[name] = _dates(column, zone, read_options.time_format)
         elif numeric and not headers.is_label(name):
             number, marks = _numbers(column)
+            if name in declared and number.n_unique() < column.n_unique():  # as versions 1.1 and 1.10 would merge
+                continue
             columns[name] = number
             if len(marks) == 2:
                 doubtful.append(number)
@@ -100,6 +117,14 @@ def typed(
                 "If the comma marks decimals, add --decimal ,"
             )
     return [normalised(column, zone) for column in columns.values()], mark
+
+
+def as_numbers(column: pl.Series, mark: str | None) -> pl.Series:
+    """A column as numbers, with none where it has anything else."""
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64)
+    number, _ = _numbers(as_text(column))
+    return _with_mark(_bare(number), mark or ".") if number.dtype == pl.String else number
 
 
 def _known(text: pl.Series) -> pl.Series:
@@ -149,8 +174,9 @@ def _with_mark(text: pl.Series, mark: str) -> pl.Series:
 
 
 def _dates(column: pl.Series, zone: str, time_format: str | None) -> pl.Series:
+    runs = column.rle_id()  # a case's own date stands on all its rows, and is read once
     try:
-        instants = read_times(column, zone, hint=time_format).instants
+        instants = read_times(column.filter(runs.diff().fill_null(1) > 0), zone, hint=time_format).instants.gather(runs)
     except CasecastError:  # day and month in doubt: an attribute is not worth a refusal, nor a guess
         warn(f"Column {column.name!r} is kept as text: the order of day and month in it is not clear.")
         return column

@@ -1,11 +1,13 @@
 """Writing logs and tables of results. A file is written whole or not at all, and text never becomes a formula."""
 
+import codecs
 import gzip
 import io
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,11 +23,14 @@ Writer = Callable[[pl.DataFrame, IO[bytes]], object]
 _FORMULA = r"^('*[=+\-@\t\r])"  # one that is shielded already gets another quote, so that reading can undo it
 _ISO = "%Y-%m-%dT%H:%M:%S%.f"
 _EXCEL_ROWS = 1_048_575  # below the header
+_EXCEL_CHARACTERS, _EXCEL_DIGITS = 32_767, 15  # in a cell; a whole number with more digits is written as text
 
 
 def write_log(log: EventLog, path: str | os.PathLike[str]) -> None:
     """Writes a log as .csv, .parquet or .xes, or one of them with .gz, so that `read_log` reads it back."""
     writer = _writer(path, _LOG_WRITERS)
+    if writer is _xes:
+        writer = partial(_xes, transitions=bool(log.read_options.transitions))
     with _output(path) as file:
         writer(log.events.drop("timestamp") if log.read_options.untimed else log.events, file)
 
@@ -104,6 +109,13 @@ def _for_csv(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
+    """With a byte-order mark if any text needs one: without it, Excel takes UTF-8 for the system's code page."""
+    texts = [column for column in _flat(frame) if column.dtype == pl.String]
+    if any(
+        (text.str.len_bytes() > text.str.len_chars()).any()
+        for text in [pl.Series(frame.columns, dtype=pl.String), *texts]
+    ):
+        file.write(codecs.BOM_UTF8)
     for start in range(0, max(frame.height, 1), 500_000):
         file.write(_for_csv(frame.slice(start, 500_000)).write_csv(include_header=not start).encode())
 
@@ -137,6 +149,8 @@ def _excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         for place, column in enumerate(frame):
             write, style, width = sheet.write_string, None, 0  # plain `write` would make formulas and links of text
+            if column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 10**_EXCEL_DIGITS).any():
+                column = column.cast(pl.String)
             if column.dtype.is_numeric():
                 write, column = sheet.write_number, column.cast(pl.Float64)
                 column = column.set(~column.is_finite().fill_null(True), None)
@@ -147,6 +161,7 @@ def _excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
                 write, style, width = sheet.write_datetime, book.add_format({"num_format": shown}), len(shown)
             else:
                 column = column.cast(pl.String)
+                _check_length(column)
                 width = max((len(text) for text in column.drop_nulls().head(1000)), default=0)
             sheet.set_column(place, place, min(max(width, len(column.name) + 2) + 2, 60))
             sheet.write_string(0, place, column.name, bold)
@@ -158,10 +173,18 @@ def _excel(frame: pl.DataFrame, file: IO[bytes]) -> None:
     file.write(buffer.getbuffer())
 
 
-def _xes(frame: pl.DataFrame, file: IO[bytes]) -> None:
-    from casecast.io.xes_writer import xes_text
+def _check_length(text: pl.Series) -> None:
+    if (long := text.str.len_chars() > _EXCEL_CHARACTERS).any():
+        raise CasecastError(
+            f"An Excel cell holds {_EXCEL_CHARACTERS:,} characters, and {text.name!r} has more in row "
+            f"{long.arg_true()[0] + 1:,}. Write .csv or .parquet."
+        )
 
-    file.writelines(part.encode() for part in xes_text(frame))
+
+def _xes(frame: pl.DataFrame, file: IO[bytes], transitions: bool = False) -> None:
+    from casecast.io.xes_writer import with_transitions_apart, xes_text
+
+    file.writelines(part.encode() for part in xes_text(with_transitions_apart(frame, transitions)))
 
 
 _LOG_WRITERS: dict[str, Writer] = {".csv": _csv, ".parquet": _parquet_log, ".xes": _xes}

@@ -5,19 +5,31 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from casecast.io.columns import TRANSITIONS
 from casecast.io.table import distinct_names
-from casecast.io.xes import RENAMED
+from casecast.io.xes import RENAMED, TRANSITION
 
 # The schema has no namespace, and takes a decimal for the version.
 _HEAD = """<?xml version="1.0" encoding="UTF-8"?>
 <log xes.version="1849.2016" xes.features="">
   <extension name="Concept" prefix="concept" uri="http://www.xes-standard.org/concept.xesext"/>
   <extension name="Time" prefix="time" uri="http://www.xes-standard.org/time.xesext"/>
+  <extension name="Lifecycle" prefix="lifecycle" uri="http://www.xes-standard.org/lifecycle.xesext"/>
   <extension name="Organizational" prefix="org" uri="http://www.xes-standard.org/org.xesext"/>
 """
 _STANDARD = {"case": "concept:name", "activity": "concept:name", "timestamp": "time:timestamp"}
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;", "\t": "&#9;"}
 _LETTERS = "A-Za-z_:À-ÖØ-öø-ÿА-я\u4e00-\u9fa5"
+
+
+def with_transitions_apart(events: pl.DataFrame, joined: bool) -> pl.DataFrame:
+    """Activities such as Review+start as a name and a transition, if reading `joined` them or they plainly are such."""
+    parts = events["activity"].str.extract_groups(r"(?s)^(?<name>.+)\+(?<transition>[^+\p{Lu}]+)$").struct.unnest()
+    transition = parts["transition"]
+    plain = transition.is_in(TRANSITIONS).fill_null(False).all() and transition.n_unique() > 1
+    if TRANSITION in events or not (joined or plain):
+        return events
+    return events.with_columns(transition.alias(TRANSITION), activity=parts["name"].fill_null(events["activity"]))
 
 
 def xes_text(events: pl.DataFrame) -> Iterator[str]:

@@ -22,14 +22,38 @@ def _fixed(hours: int) -> str:
     return f"Etc/GMT{-hours:+d}"  # the sign of these names is the reverse of the offset's
 
 
+# Offsets that are not whole hours, and a zone that has each all year.
+_PART_HOURS = {"+03:30": "Asia/Tehran", "+04:30": "Asia/Kabul", "+05:30": "Asia/Kolkata", "+05:45": "Asia/Kathmandu"}
+_PART_HOURS |= {"+06:30": "Asia/Yangon", "+08:45": "Australia/Eucla", "+09:30": "Australia/Darwin"}
+_PART_HOURS |= {"-09:30": "Pacific/Marquesas"}
+# And those that zones have only in part of the year.
+_SEASONAL = {"-03:30": "America/St_Johns", "-02:30": "America/St_Johns", "+10:30": "Australia/Adelaide"}
+_SEASONAL |= {"+12:45": "Pacific/Chatham", "+13:45": "Pacific/Chatham"}
+
+
+def _offset(name: str) -> str | None:
+    """An offset in any usual spelling as +05:30."""
+    match = re.fullmatch(r"(?:UTC?|GMT)?([+-])([0-9]{1,2}):?([0-9]{2})?(?::00)?", name.strip().upper())
+    return match and f"{match[1]}{match[2]:0>2}:{match[3] or '00'}"
+
+
+def zone_of_offset(name: str) -> str:
+    """A zone for instants that a table labels with an offset, which polars takes only in whole hours."""
+    if (offset := _offset(name)) is None or offset.endswith(":00"):
+        return zone_named(name)
+    return (_PART_HOURS | _SEASONAL).get(offset, "UTC")
+
+
 def zone_named(name: str) -> str:
     """The IANA name for what a user typed.
 
     >>> zone_named("europe/paris"), zone_named("UTC+2")
     ('Europe/Paris', 'Etc/GMT-2')
     """
-    if match := re.fullmatch(r"(?:UTC|GMT)?([+-][0-9]{1,2})(?::?00)?", name.strip().upper()):
-        name = _fixed(int(match[1]))
+    if name.strip().upper() in ("Z", "UT"):
+        return "UTC"
+    if offset := _offset(name):
+        name = _fixed(int(offset[:3])) if offset.endswith(":00") else _PART_HOURS.get(offset, name)
     known = {zone.lower(): zone for zone in (_COMMON if name in _COMMON else sorted(available_timezones()))}
     if (zone := known.get(name.strip().lower().replace(" ", "_"))) and zone not in ("localtime", "Factory"):
         return zone

@@ -4,6 +4,16 @@ from dataclasses import dataclass
 
 from casecast.storage import Stored
 
+EVENT, CASE, UPDATE, CHANGE, SNAPSHOT = "event", "case", "update", "change", "snapshot"
+ROWS = {
+    EVENT: "an event",
+    CASE: "a case",
+    UPDATE: "an update of a case",
+    CHANGE: "a change of one field",
+    SNAPSHOT: "a case in one of several exports",
+}
+"""What a row of a source can be."""
+
 
 @dataclass(frozen=True)
 class ReadOptions(Stored):
@@ -19,7 +29,7 @@ class ReadOptions(Stored):
     start: str | None = None
     """The column with each event's start, where `timestamp` is its end."""
     milestones: tuple[str, ...] = ()
-    """The date columns of a source with one row per case. Each filled date is an event, named after its column."""
+    """Date columns that give a case one event each, named after the column. With no `activity`, they are all it has."""
     lifecycle: str | None = None
     """The column of lifecycle transitions."""
     transitions: bool | None = None
@@ -37,3 +47,9 @@ class ReadOptions(Stored):
     """Attributes that the source held as durations. In the log they are numbers of days."""
     charset: str | None = None
     sheet: str | None = None
+    rows: str | None = None
+    """What a row of the source is: one of `ROWS`."""
+    field: str | None = None
+    """Where a row is a change, the column that names the field. `activity` is then the column of new values."""
+    where: str | None = None
+    """The rule that a row must meet to be read."""

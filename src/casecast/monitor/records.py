@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from casecast.errors import CasecastError
-from casecast.io.database import series_of
 from casecast.io.events import to_events
 from casecast.io.stray_dates import strays
-from casecast.io.table import Table, distinct_names
+from casecast.io.table import Table, distinct_names, series_of
 from casecast.io.timestamps import read_times
 from casecast.io.values import as_text, normalised
+from casecast.io.where import columns_in, meets, remembered_rule
 from casecast.log.eventlog import CORE, DAY
 from casecast.log.read_options import ReadOptions
 from casecast.monitor.attributes import MAX_ATTRIBUTES
@@ -42,6 +42,9 @@ def events_of(records: list[Any], like: ReadOptions) -> tuple[pl.DataFrame, Read
     columns += [normalised(_column(records, name), zone) for name in attributes]
     events = pl.DataFrame(dict(zip(distinct_names([*CORE, *attributes]), columns, strict=True)))
     _refuse(unfit_names(events), f"has a case or an activity with a NUL character or more than {MAX_NAME:,} bytes")
+    if rule := remembered_rule(names, like):
+        ruled = {name: _column(records, name) for name in columns_in(rule, list(names))}
+        events = events.filter(meets(pl.DataFrame(ruled), like))
     return _with_lifecycle(events, like), like
 
 

@@ -7,11 +7,10 @@
 Truth is 1, 0 or NaN for "not known", and `and`, `or` and `not` follow Kleene's logic of three values.
 """
 
-import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import NoReturn
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -20,23 +19,9 @@ import polars as pl
 from casecast.durations import parse_duration
 from casecast.encoding.attributes import as_numbers
 from casecast.errors import CasecastError, unknown
+from casecast.io.rule_syntax import COMPARISONS, RuleParser
 from casecast.log.eventlog import DAY, EventLog, microseconds
 from casecast.storage import Stored
-
-MAX_LENGTH, MAX_DEPTH = 2000, 20
-COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    ">=": operator.ge,
-    "<=": operator.le,
-    "!=": operator.ne,
-    "==": operator.eq,
-    ">": operator.gt,
-    "<": operator.lt,
-    "=": operator.eq,
-}
-_TOKEN = re.compile(
-    r"""\s*("(?:[^"]|"")*"|'(?:[^']|'')*'|“[^”]*”|[<>!=]=|[<>=()]|[^\s"'“<>=()](?:[^\s<>=()!]|!(?!=))*)"""
-)
-_EXAMPLES = 'duration > 30d, occurs "Send back", ends with Reject claim, amount > 1000 and not team = Sales'
 
 
 class Term(Stored):
@@ -228,43 +213,13 @@ class Condition(Stored):
         return self.term.truth(log, np.zeros(len(log), dtype=bool))
 
 
-class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text, self.tokens, at = text, [], 0
-        while match := _TOKEN.match(text, at):
-            self.tokens.append(match[1])
-            at = match.end()
-        if at < len(text):
-            self.fail("a quotation mark is not closed")
+class _Parser(RuleParser[Term]):
+    examples = 'duration > 30d, occurs "Send back", ends with Reject claim, amount > 1000 and not team = Sales'
 
-    def fail(self, cause: str) -> NoReturn:
-        raise CasecastError(
-            f"Cannot read the rule {self.text!r}: {cause}. Rules look like this: {_EXAMPLES}. "
-            "Put quotation marks around a name that holds 'and', 'or', brackets or a sign of comparison."
-        )
+    def logic(self, word: str, terms: list[Term]) -> Term:
+        return Logic(word, terms)
 
-    def expected(self, what: str) -> NoReturn:
-        self.fail(f"{what} is missing " + (f"before {self.tokens[0]!r}" if self.tokens else "at the end"))
-
-    def take(self, *words: str) -> bool:
-        if found := [token.lower() for token in self.tokens[: len(words)]] == list(words):
-            del self.tokens[: len(words)]
-        return found
-
-    def joined(self, depth: int, word: str = "or") -> Term:
-        terms: list[Term] = []
-        while not terms or self.take(word):
-            terms.append(self.joined(depth, "and") if word == "or" else self.term(depth))
-        return terms[0] if len(terms) == 1 else Logic(word, terms)
-
-    def term(self, depth: int) -> Term:
-        if depth > MAX_DEPTH:
-            self.fail(f"it is nested more than {MAX_DEPTH} deep")
-        if self.take("not"):
-            return Logic("not", [self.term(depth + 1)])
-        if self.take("("):
-            inner = self.joined(depth + 1)
-            return inner if self.take(")") else self.expected("a closing bracket")
+    def condition(self) -> Term:
         if self.take("occurs"):
             return GrowingMeasure("count", ">", 0, self.name("an activity"))
         for edge in ("starts", "ends"):
@@ -280,17 +235,6 @@ class _Parser:
                 return GrowingMeasure("length", self.comparison(), self.number())
         return Label(self.name("a condition"), self.comparison(), self.name("a value"))
 
-    def name(self, what: str) -> str:
-        if self.tokens and (quote := self.tokens[0][0]) in "\"'“":
-            return self.tokens.pop(0)[1:-1].replace(quote * 2, quote)
-        words = []
-        while self.tokens and self.tokens[0].lower() not in (*COMPARISONS, "(", ")", "and", "or"):
-            words.append(self.tokens.pop(0))
-        return " ".join(words) or self.expected(what)
-
-    def comparison(self) -> str:
-        return next((sign for sign in COMPARISONS if self.take(sign)), None) or self.expected("a comparison such as >")
-
     def number(self) -> int:
         word = self.name("a number")
         return int(word) if re.fullmatch("[0-9]{1,9}", word) else self.fail(f"{word!r} is not a whole number")
@@ -298,10 +242,5 @@ class _Parser:
 
 def parse_condition(text: str) -> Condition:
     """The rule that `text` states."""
-    if len(text) > MAX_LENGTH:
-        raise CasecastError(f"The rule has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. Shorten it.")
-    parser = _Parser(text.strip().encode(errors="replace").decode())
-    term = parser.joined(0)
-    if parser.tokens:
-        parser.expected("'and' or 'or'")
-    return Condition(parser.text, term)
+    parser = _Parser(text)
+    return Condition(parser.text, parser.parse())

@@ -23,9 +23,10 @@ from casecast.io import read as local
 from casecast.io.as_of import default_as_of
 from casecast.io.stray_dates import strays
 from casecast.io.table import distinct_names
-from casecast.io.zones import zone_named
+from casecast.io.where import columns_in
+from casecast.io.zones import zone_of_offset
 from casecast.log import DAY, EventLog
-from casecast.log.eventlog import CORE, microseconds
+from casecast.log.eventlog import CORE, datetime_of, microseconds
 from casecast.log.read_options import ReadOptions
 from casecast.log.sampling import MAX_TRAINING_EVENTS as MAX_EVENTS
 from casecast.progress import muted, note, stage, warn
@@ -35,6 +36,12 @@ SAMPLE = 50_000  # first rows, and as many drawn at random, that show how the lo
 UNUSABLE = 0.2  # the share of rows past which the log is refused
 SILENCE = 30  # days; a log with no longer one has no late strays
 _BUCKETS = 1 << 30
+_JAVA_ZONES = """ACT=Australia/Darwin AET=Australia/Sydney AGT=America/Argentina/Buenos_Aires ART=Africa/Cairo
+AST=America/Anchorage BET=America/Sao_Paulo BST=Asia/Dhaka CAT=Africa/Harare CNT=America/St_Johns CST=America/Chicago
+CTT=Asia/Shanghai EAT=Africa/Addis_Ababa ECT=Europe/Paris IET=America/Indiana/Indianapolis IST=Asia/Kolkata
+JST=Asia/Tokyo MIT=Pacific/Apia NET=Asia/Yerevan NST=Pacific/Auckland PLT=Asia/Karachi PNT=America/Phoenix
+PRT=America/Puerto_Rico PST=America/Los_Angeles SST=Pacific/Guadalcanal VST=Asia/Ho_Chi_Minh EST=-05:00 MST=-07:00
+HST=-10:00"""  # java.time.ZoneId.SHORT_IDS
 
 
 @contextmanager
@@ -46,6 +53,11 @@ def plain_errors() -> Iterator[None]:
         if found := re.search(r"casecast\.errors\.CasecastError: (.+)", str(error)):
             raise CasecastError(found[1]) from error
         raise
+
+
+def session_zone(name: str) -> str:
+    """The IANA name for a session's zone, which may also be an offset or one of Java's short ids."""
+    return zone_of_offset(dict(pair.split("=") for pair in _JAVA_ZONES.split()).get(name, name))
 
 
 def spark_schema(table: pl.DataFrame) -> StructType:
@@ -84,7 +96,7 @@ class SparkLog:
         """The frame has a column for each of `names`, and then those that give its rows' order."""
         self.names, places = distinct_names(names), [f"c{place}" for place in range(len(frame.columns))]
         self.rows, self.order = frame.toDF(*places), places[len(names) :]
-        self.session_zone = zone_named(frame.sparkSession.conf.get("spark.sql.session.timeZone"))
+        self.session_zone = session_zone(frame.sparkSession.conf.get("spark.sql.session.timeZone"))
         self.specimen = self._specimen(like, given)
         """Some of the log's events, of no whole cases. It has the log's columns, types and read options."""
         self.read_options = read_options = self.specimen.read_options
@@ -104,7 +116,8 @@ class SparkLog:
         with stage("Reading the log"):
             self._survey()
         taken = f"case {read_options.case!r}, activity {read_options.activity!r}, timestamp {read_options.timestamp!r}"
-        note(f"Read {self.size:,} events on Spark: {taken} ({self.specimen.time_zone}).")
+        row = local.row_in_words(read_options)
+        note(f"Read {self.size:,} events on Spark: {taken} ({self.specimen.time_zone}). {row}.")
 
     def _column(self, name: str | None) -> Any:
         return F.col(f"c{self.names.index(str(name))}")
@@ -125,14 +138,17 @@ class SparkLog:
                 kinds = rows.dropDuplicates([f"c{self.names.index(log.read_options.lifecycle)}"]).limit(100)
                 log = local.read_log(pl.concat([sample, fetched(kinds)]), like=like, **given)
         if log.read_options.untimed or log.read_options.milestones:
-            raise CasecastError("On Spark, a log needs a row for each event, with a timestamp. Reshape it first.")
+            raise CasecastError(
+                "On Spark, a log needs a row for each event, with a timestamp. `casecast convert` writes one."
+            )
         # The read options keep the model's time format even where that did not fit, and the executors would obey it.
         fits = tasks.events_of(sample, log.read_options, [], []).to_series(2).count() > len(sample) / 2
         return log if fits else replace(log, read_options=replace(log.read_options, time_format=None))
 
     def _events(self, attributes: Sequence[str], rows: DataFrame) -> DataFrame:
         sources = [self._sources[name] for name in attributes]
-        names = [name for name in (*self._roles, *sources) if name]
+        ruled = columns_in(self.read_options.where, self.names) if self.read_options.where else []
+        names = list(dict.fromkeys(filter(None, (*self._roles, self.read_options.field, *ruled, *sources))))
         table = self.specimen.events.select(*CORE, *attributes)
         table.columns = [*CORE, *(f"a{place}" for place in range(len(attributes)))]
         settled: dict[str, Any] = {"zone": self.session_zone, "sources": sources, "stray_days": self.stray_days}
@@ -191,7 +207,7 @@ class SparkLog:
     @cached_property
     def _end(self) -> datetime:
         marks = self._marks(pl.lit(""), pl.concat([self._days["first"], self._days["last"]]).unique())
-        last: datetime = marks["timestamp"].max()  # type: ignore[assignment]
+        last = datetime_of(self._days["last"][-1], self.specimen.time_zone)
         if not (self._days["day"].diff() > SILENCE).any():
             return last
         some = self._fetched(self.events([], MAX_EVENTS / self.size), [])

@@ -6,6 +6,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +19,7 @@ from pyspark.sql import functions as F
 
 from casecast.errors import CasecastError
 from casecast.files import replacing
-from casecast.io.zones import ZONE_KEY
+from casecast.io import parquet
 from casecast.log.read_options import ReadOptions
 from casecast.prediction.rows import ALARM, CERTAIN
 from casecast.spark import tasks
@@ -58,32 +59,37 @@ def session(master: str) -> Iterator[SparkSession]:
         started.stop()
 
 
-def parquet_files(source: str) -> list[Path]:
-    """The files of a log given as a file, a folder or a glob."""
-    path = Path(source).expanduser()
+def parquet_files(source: str) -> tuple[list[Path], Path]:
+    """The files of a log given as a file, a folder or a glob, and the folder below which partitions may lie."""
+    path = Path(source).expanduser().resolve()
     pattern = str(path) if not path.exists() else glob.escape(str(path)) + "/**/*.parquet" * path.is_dir()
-    files = [Path(name).resolve() for name in sorted(glob.glob(pattern, recursive=True)) if os.path.isfile(name)]
+    files = [Path(name) for name in sorted(glob.glob(pattern, recursive=True)) if os.path.isfile(name)]
+    files = parquet.data_files(folder := parquet.folder_of(path), files)
     for file in files:
         with file.open("rb") as stream:
             if stream.read(4) != b"PAR1":
                 raise CasecastError(f"--spark reads Parquet, and {file.name} is not. `casecast convert` makes one.")
     if not files:
         raise CasecastError(f"There is no Parquet file at {source}. --spark reads a file, a folder or a glob of them.")
-    return files
+    return files, folder
 
 
-def read_parquet(spark: SparkSession, files: list[Path], like: ReadOptions | None = None, **given: Any) -> SparkLog:
+def read_parquet(
+    spark: SparkSession, files: list[Path], folder: Path, like: ReadOptions | None = None, **given: Any
+) -> SparkLog:
     """The log in these files. Their names, then their rows, give the order of ties, however Spark splits them."""
-    try:
-        with files[0].open("rb") as one, files[0].open("rb") as two:  # polars takes a name for a pattern
-            schema, zone = pl.read_parquet_schema(one), pl.read_parquet_metadata(two).get(ZONE_KEY)
-    except pl.exceptions.PolarsError as error:
-        raise CasecastError(f"{files[0]} cannot be read as Parquet, and may be damaged or cut short.") from error
+    with files[0].open("rb") as stream:
+        schema = parquet.read_parquet(stream, str(files[0]), rows=0).schema
     times = {place: kind for place, kind in enumerate(schema.values()) if isinstance(kind, pl.Datetime)}
-    zone = zone or next((kind.time_zone for kind in times.values() if kind.time_zone), "UTC")
+    zone = next((kind.time_zone for kind in times.values() if kind.time_zone), "UTC")
     spark.conf.set("spark.sql.session.timeZone", zone)
     spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")  # pandas writes nanoseconds, which Spark lacks
-    frame = spark.read.option("mergeSchema", "true").parquet(*(_literal(file) for file in files))
+    spark.conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", "false")  # 007 stays 007
+    reader = spark.read.option("mergeSchema", "true")
+    if parquet.partition_of(files[0], folder):
+        plain = takewhile(lambda part: "=" not in part, files[0].relative_to(folder).parts)
+        reader = reader.option("basePath", f"file://{folder.joinpath(*plain)}")
+    frame = reader.parquet(*(_literal(file) for file in files))
     frame = frame.select("*", "_metadata.file_path", "_metadata.row_index")
     names, frame = frame.columns[:-2], frame.toDF(*(f"c{place}" for place in range(len(frame.columns))))
     for place, kind in times.items():

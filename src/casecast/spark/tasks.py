@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from casecast import storage
 from casecast.forecast.forecaster import Forecaster
 from casecast.io import values
-from casecast.io.events import DURATION, with_transition
+from casecast.io.events import DURATION, activity_of, with_transition, written_times
 from casecast.io.stray_dates import strays
 from casecast.io.timestamps import read_times
+from casecast.io.where import meets
 from casecast.log import DAY, EventLog
 from casecast.log.read_options import ReadOptions
 from casecast.progress import muted
@@ -25,7 +26,11 @@ def in_zone(table: pl.DataFrame, zone: str) -> pl.DataFrame:
 
 
 def from_arrow(batch: Any, names: Iterable[str], zone: str) -> pl.DataFrame:
-    return in_zone(pl.DataFrame(batch, schema=list(names)), zone)
+    """Spark labels its instants with the session's zone, which polars may not know."""
+    import pyarrow as pa
+
+    in_utc = [c.cast(pa.timestamp(c.type.unit, "UTC")) if getattr(c.type, "tz", None) else c for c in batch.columns]
+    return in_zone(pl.DataFrame(pa.table(in_utc, names=list(names))), zone)
 
 
 def to_arrow(table: pl.DataFrame) -> Any:
@@ -51,14 +56,13 @@ def events_of(rows: pl.DataFrame, read_options: ReadOptions, sources: list[str],
     def instants(written: pl.Series) -> pl.Series:
         return read_times(written, zone, read_options.time_format).instants
 
-    activity = values.as_text(rows[str(read_options.activity)])
+    activity = activity_of(rows, read_options)
     if read_options.transitions and read_options.lifecycle:
         activity = with_transition(activity, values.as_text(rows[read_options.lifecycle]))
-    written = rows[str(read_options.timestamp)]
-    if read_options.clock:
-        day = written.cast(pl.String).str.replace(r"[ T]0?0:00(:00)?$", "")
-        written = day + (" " + rows[read_options.clock].cast(pl.String)).fill_null("")
-    case, times = values.as_text(rows[str(read_options.case)]), instants(written)
+    case, times = (
+        values.as_text(rows[str(read_options.case)]),
+        instants(cast(pl.Series, written_times(rows, read_options))),
+    )
     unusable = (
         (case.fill_null("") == "") | (activity.fill_null("") == "") | (times.to_physical() // DAY).is_in(stray_days)
     )
@@ -77,7 +81,11 @@ def read(batches: Iterable[Any], *, read_options: bytes, names: list[str], zone:
     """Rows with these `names` as events. Further columns, which give the rows' order, are passed on."""
     how = storage.load(read_options)
     for batch in batches:
-        events = to_arrow(events_of(from_arrow(batch.select(range(len(names))), names, zone), how, **settled))
+        rows = from_arrow(batch.select(range(len(names))), names, zone)
+        if how.where:
+            kept = meets(rows, how)
+            rows, batch = rows.filter(kept), batch.filter(kept.to_arrow())
+        events = to_arrow(events_of(rows, how, **settled))
         for place in range(len(names), batch.num_columns):
             events = events.append_column(batch.schema.field(place), batch.column(place))
         yield from events.to_batches()
