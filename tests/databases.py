@@ -10,9 +10,13 @@ import pytest
 def database(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "casecast.db")
-    url, name = request.getfixturevalue("postgres_url"), f"test_{uuid.uuid4().hex}"
+    return new_postgres(request.getfixturevalue("postgres_url"))
+
+
+def new_postgres(url, settings=""):
+    name = f"test_{uuid.uuid4().hex}"
     with pytest.importorskip("psycopg").connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} {settings}")
     return f"{url.rpartition('/')[0]}/{name}"
 
 

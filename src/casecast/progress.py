@@ -10,6 +10,7 @@ NAMED = 4  # names that one note lists
 logger = logging.getLogger("casecast")
 _display: ContextVar[Any] = ContextVar("display", default=None)
 _muted: ContextVar[bool] = ContextVar("muted", default=False)
+_collecting: ContextVar[tuple[int, list[str]] | None] = ContextVar("collecting", default=None)
 
 
 def enumerated(names: Sequence[str]) -> str:
@@ -24,14 +25,19 @@ def enumerated(names: Sequence[str]) -> str:
 
 def note(message: str) -> None:
     """Says what was decided. The command prints it; Python logs it at INFO."""
-    if not _muted.get():
-        logger.info(message)
+    _say(logging.INFO, message)
 
 
 def warn(message: str) -> None:
     """Says what was left out or is doubtful. Python shows it too, unless logging is set up otherwise."""
+    _say(logging.WARNING, message)
+
+
+def _say(level: int, message: str) -> None:
     if not _muted.get():
-        logger.warning(message)
+        logger.log(level, message)
+        if (collecting := _collecting.get()) and level >= collecting[0]:
+            collecting[1].append(message)
 
 
 @contextmanager
@@ -42,6 +48,17 @@ def muted() -> Iterator[None]:
         yield
     finally:
         _muted.reset(token)
+
+
+@contextmanager
+def collected(level: int = logging.WARNING) -> Iterator[list[str]]:
+    """Also gathers the warnings of the work inside the block; with a lower `level`, its notes too."""
+    messages: list[str] = []
+    token = _collecting.set((level, messages))
+    try:
+        yield messages
+    finally:
+        _collecting.reset(token)
 
 
 @contextmanager

@@ -5,12 +5,14 @@ from threading import Event, Thread
 import polars as pl
 import pytest
 from databases import records
+from polars.testing import assert_frame_equal
 
 from casecast import CasecastError, EventLog, Forecaster, generate_log, write_log
 from casecast.monitor import renew
 
 pytest.importorskip("sqlalchemy")
-from casecast.monitor.live import Monitor, NotReady
+from casecast.monitor.errors import NotFound, NotReady
+from casecast.monitor.live import Monitor
 
 SPRING, SUMMER = datetime(2024, 5, 1, tzinfo=UTC), datetime(2024, 6, 1, tzinfo=UTC)
 
@@ -94,7 +96,7 @@ def test_the_command_replaces_the_file_and_can_put_it_back(run, tmp_path, old, c
 
 def test_from_nothing_a_first_model_is_trained_and_renewed_as_it_is_outgrown(monitor_of, steady):
     monitor = monitor_of(renew_every=1000)
-    feed(monitor, steady.cases(slice(20)))
+    feed(monitor, steady.until(steady.events["timestamp"][int(steady.first[20])]))
     with pytest.raises(NotReady, match="no model yet"):
         monitor.forecast("Claim 1")
     feed(monitor, steady.until(SPRING))
@@ -120,6 +122,51 @@ def test_drift_renews_the_model_which_outlives_a_restart_and_can_be_rolled_back(
     assert monitor.served().forecaster.trained_until == again.served().forecaster.trained_until == SPRING
     with pytest.raises(CasecastError, match="no earlier model"):
         again.roll_back()
+
+
+def test_any_kept_model_can_be_put_in_service_and_a_named_rollback_happens_once(monitor_of, steady):
+    monitor = monitor_of(frozen=True)
+    for cases in 100, 110, 120:
+        monitor.adopt(Forecaster("last-activity").fit(steady.cases(slice(cases))))
+    for _ in range(2):
+        monitor.roll_back(3)
+    assert monitor.served().version == 2
+    monitor.adopt(Forecaster("last-activity").fit(steady.cases(slice(130))))
+    for version in 3, 3, 1, 4:
+        monitor.put_in_service(version)
+        assert monitor_of().served().version == version
+    assert reasons(monitor) == ["rollback", "chosen", "chosen", "chosen"]
+    with pytest.raises(NotFound):
+        monitor.put_in_service(5)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_history_that_arrives_late_is_learnt(monitor_of, steady, frozen):
+    expected = Forecaster("last-activity").fit(steady).predict(steady)
+    monitor = monitor_of(frozen=frozen)
+    monitor.upload(steady.with_events(steady.events.filter(pl.col("case").is_in(expected["case"].implode()))))
+    monitor.train()
+    monitor.upload(steady)
+    assert monitor.worklist().height > 2 * expected.height
+    monitor.look()
+    assert reasons(monitor) == ["first", "history"][: 2 - frozen]
+    assert monitor.renew().promoted == frozen
+    assert_frame_equal(monitor.worklist().sort("case"), expected.sort("case"))
+    monitor.put_in_service(1)
+    monitor.look()
+    assert monitor.served().version == 1
+
+
+def test_the_events_of_a_later_export_score_the_model_in_service(monitor_of, steady):
+    monitor = monitor_of(frozen=True)
+    monitor.upload(steady.until(SPRING))
+    monitor.look()
+    monitor.upload(log := steady.until(SUMMER))
+    monitor.look()
+    rows = monitor.served().forecaster.predict(log, every_event=True)
+    rows = rows.with_columns(truth=pl.col("activity").shift(-1).over("case")).filter(pl.col("timestamp") > SPRING)
+    right = (rows["next_activity"] == rows["truth"]).drop_nulls()
+    assert (monitor.scores[0]["forecasts"], monitor.scores[0]["accuracy"]) == (len(right), pytest.approx(right.mean()))
 
 
 def test_decay_renews_a_model_that_was_stale_from_the_start(monitor_of, old, changing):
@@ -165,16 +212,16 @@ def test_forecasts_are_scored_as_their_truth_arrives(monitor_of, log_of):
 def test_a_failure_in_the_background_is_shown_and_survived(monitor_of, steady, monkeypatch):
     monitor, stop, failed, trained = monitor_of(), Event(), [], Event()
     monitor.post(records(steady.cases(slice(100))))
-    train = monitor.train
+    train = monitor.upkeep.train
 
-    def failing_once():
+    def failing_once(*arguments):
         failed.append(monitor.trouble)
         if len(failed) == 1:
             raise MemoryError("out of memory")
-        train()
+        train(*arguments)
         trained.set()
 
-    monkeypatch.setattr(monitor, "train", failing_once)
+    monkeypatch.setattr(monitor.upkeep, "train", failing_once)
     (looker := Thread(target=monitor.keep_looking, args=(stop, 0.001))).start()
     trained.wait(60)
     stop.set()

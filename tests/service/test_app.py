@@ -12,9 +12,10 @@ from casecast import Forecaster, write_log
 
 pytest.importorskip("fastapi")
 from fastapi.testclient import TestClient
+from pydantic_core import to_json
 
 from casecast.monitor.live import Monitor
-from casecast.service import app
+from casecast.service import app, events
 
 TOKEN = "a-token-for-these-tests"
 EVENT = {"case": "7", "activity": "Submit claim", "timestamp": "2024-03-01T09:00:00Z"}
@@ -45,7 +46,7 @@ def loaded(client, monitor, claims):
 
 def as_sent(forecasts):
     """Forecasts as JSON carries them."""
-    return pl.DataFrame(json.loads(app.to_json(forecasts.to_dicts())))
+    return pl.DataFrame(json.loads(to_json(forecasts.to_dicts())))
 
 
 @pytest.mark.parametrize("model", ["last-activity", "boosted"])
@@ -72,6 +73,11 @@ def test_replaying_event_by_event_gives_the_forecasts_of_one_batch(client, monit
 
 def test_a_forecast_is_as_of_now_or_of_the_moment_asked_for(loaded, monitor):
     monitor.replay = False
+    assert (
+        datetime.fromisoformat(loaded.get("/cases/Claim 600").json()["as_of"])
+        == monitor.log().events["timestamp"].max()
+    )
+    loaded.post("/events", json=EVENT | {"timestamp": (datetime.now(UTC) - timedelta(days=2)).isoformat()})
     now = datetime.fromisoformat(loaded.get("/cases/Claim 600").json()["as_of"])
     assert abs(now - datetime.now(UTC)) < timedelta(minutes=5)
     start = monitor.log().events["timestamp"][0]
@@ -122,6 +128,20 @@ def test_a_log_is_uploaded_as_the_body_and_never_names_a_file(client, claims, tm
     assert client.post("/log", content=path.read_bytes()).json()["duplicates"] == len(claims)
 
 
+def test_uploads_are_listed_asked_about_and_undone_and_events_deleted(client):
+    rows = "case,activity,timestamp\nA/1,Open,2024-03-01\nA/1,Pay,2024-03-02\nB,Open,2024-03-02"
+    client.post("/log?name=week 1", content=rows)
+    assert client.post("/log", content=rows.replace("Pay", "Reject")).json()["removed"] == 1
+    other = "case,activity,timestamp\nC,Admit,2024-03-05"
+    assert [client.post(path, content=other).status_code for path in ("/log", "/log?confirmed=true")] == [409, 200]
+    assert client.post("/uploads/2/undo").json() == {"restored": 1, "changed": 0, "removed": 1}
+    assert [entry["undone"] for entry in client.get("/uploads").json()["uploads"]] == [False, True, False]
+    event = {"case": "A/1", "activity": "Pay", "timestamp": "2024-03-02T00:00:00+00:00"}
+    assert [client.delete("/events", params=event).status_code for _ in range(2)] == [200, 404]
+    assert client.delete("/cases/A/1").json() == {"deleted": 1}
+    assert client.get("/health").json()["events"] == 2
+
+
 def test_the_sender_of_a_log_is_told_of_rows_that_were_left_out(client):
     rows = ["case,activity,timestamp", *(f"{case},Open,2024-03-01" for case in range(9)), "9,,2024-03-01"]
     answer = client.post("/log", content="\n".join(rows)).json()
@@ -135,9 +155,9 @@ def test_a_body_that_is_no_event_is_refused(client, body):
 
 
 def test_bodies_and_batches_past_their_limits_are_refused(client, monkeypatch):
-    monkeypatch.setattr(app, "MAX_BATCH", 2)
-    monkeypatch.setattr(app, "MAX_BODY", 1000)
-    monkeypatch.setattr(app, "MAX_UPLOAD", 1000)
+    monkeypatch.setattr(events, "MAX_BATCH", 2)
+    monkeypatch.setattr(events, "MAX_BODY", 1000)
+    monkeypatch.setattr(events, "MAX_UPLOAD", 1000)
     assert client.post("/events", json=[EVENT] * 3).status_code == 413
     for path in "/events", "/log":
         assert client.post(path, content=b" " * 1001).status_code == 413

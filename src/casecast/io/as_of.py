@@ -13,7 +13,7 @@ from casecast.io.timestamps import holds_times, read_times
 from casecast.log.eventlog import EventLog, datetime_of, microseconds
 from casecast.progress import note
 
-_MONTH = 30  # days
+STRAY_SILENCE = 30  # days
 
 
 def default_as_of(log: EventLog) -> datetime:
@@ -28,7 +28,7 @@ def default_as_of(log: EventLog) -> datetime:
     day = np.floor(log.days - log.days.min()).astype(np.int64)
     busy = np.flatnonzero(np.bincount(day))
     silences = np.diff(busy)
-    for place in np.flatnonzero(silences > _MONTH):
+    for place in np.flatnonzero(silences > STRAY_SILENCE):
         before = day <= busy[place]
         late = times.filter(~before)
         # A placeholder may stand in many rows, so moments are counted, not events.

@@ -6,7 +6,7 @@ import polars as pl
 from casecast.log.eventlog import DAY
 
 _YEAR = 365.25
-_APART = 10 * _YEAR  # a silence that no one process has
+APART = 10 * _YEAR  # days: a silence that no one process has
 
 
 def _day(year: int) -> float:
@@ -21,12 +21,12 @@ def strays(instants: pl.Series) -> pl.Series:
     """
     ticks = instants.to_physical()
     low, high = (float(end or 0) / DAY for end in (ticks.min(), ticks.max()))  # type: ignore[arg-type]
-    if high - low < _APART and _day(1700) < low < _day(2890):
+    if high - low < APART and _day(1700) < low < _day(2890):
         return pl.repeat(False, len(ticks), eager=True)
     day = ticks // DAY
     counted = day.drop_nulls().alias("day").value_counts().sort("day")
     days, counts = counted["day"].to_numpy(), counted["count"].to_numpy()
-    era = np.cumsum(np.diff(days, prepend=days[0]) > _APART)
+    era = np.cumsum(np.diff(days, prepend=days[0]) > APART)
     events = np.bincount(era, counts)
     odd = (np.bincount(era) <= 3) & (np.bincount(era, (days < _day(1981)) | (days > _day(2038))) > 0)
     stray = odd | (events <= 0.01 * events[~odd].sum())

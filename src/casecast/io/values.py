@@ -19,11 +19,13 @@ _NUMBER = {
     ",": r"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]*)?|,[0-9]+)(?:[eE][+-]?[0-9]+)?$",
 }
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.250 and 1,250 are numbers under either mark
+CODE = r"^(?:0[0-9]+|[0-9]{19,})$"  # digits that are no number: 007, or too many to count with
 _DRESS = r"R\$|[$€£¥%]|\b(?:EUR|USD|GBP|CHF)\b"
 _DIGITS = re.compile(r"(?:\W|eur|usd|gbp|chf|r\$)*\d[\d\We]*(?:eur|usd|gbp|chf)?")  # might be a number
 _MOST_LABELS = 20  # different values up to which digits that are declared to be text are taken for labels
-_TRUTH = {"true": True, "wahr": True, "vrai": True, "verdadero": True, "waar": True, "verdadeiro": True}
-_TRUTH |= {"false": False, "falsch": False, "faux": False, "falso": False, "onwaar": False}
+DATED_SHARE = 0.95  # of a column's values, from which it is one of dates
+TRUTH = {"true": True, "wahr": True, "vrai": True, "verdadero": True, "waar": True, "verdadeiro": True}
+TRUTH |= {"false": False, "falsch": False, "faux": False, "falso": False, "onwaar": False}
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -94,8 +96,8 @@ def typed(
         some = sample(column, 40)
         probe = [value for value in map(str.lower, some.to_list()) if value not in MISSING]
         numeric = sum(bool(_DIGITS.fullmatch(value)) for value in probe) >= len(probe) / 2
-        if probe and all(value in _TRUTH for value in probe):
-            truth = _known(column).str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
+        if probe and all(value in TRUTH for value in probe):
+            truth = _known(column).str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
             columns[name] = truth if truth.count() == _known(column).count() else column
         elif holds_times(some):
             columns[name] = _dates(column, zone, read_options.time_format)
@@ -140,10 +142,8 @@ def _bare(text: pl.Series) -> pl.Series:
 
 def _numbers(column: pl.Series) -> tuple[pl.Series, list[str]]:
     """The column as numbers if it holds them, and the marks that fit. Under two marks it is left as bare text."""
-    if (column.str.starts_with("0").any() and column.str.contains(r"^0[0-9]+$").any()) or (
-        (column.str.len_bytes() > 18).any() and column.str.contains(r"^[0-9]{19,}$").any()
-    ):
-        return column, []  # a code such as 007, or one too long to count with
+    if (column.str.starts_with("0").any() or (column.str.len_bytes() > 18).any()) and column.str.contains(CODE).any():
+        return column, []
     if (whole := column.cast(pl.Int64, strict=False)).count() == column.count():
         return whole, []
     number = column.cast(pl.Float64, strict=False)
@@ -155,7 +155,7 @@ def _numbers(column: pl.Series) -> tuple[pl.Series, list[str]]:
     misfits = {mark: counts.filter(~bare.str.contains(pattern)).sum() for mark, pattern in _NUMBER.items()}
     least, filled = min(misfits.values()), int(counts.filter(bare.is_not_null()).sum())
     marks = [mark for mark, count in misfits.items() if count == least]
-    if not filled or least > (filled + 80) // 100:  # one in a hundred may be a slip, and one from twenty on
+    if not filled or least > slips_tolerated(filled):
         return column, []
     if len(marks) == 2 and bare.str.contains(_GROUPED).any():
         return column.replace_strict(distinct, bare), marks
@@ -164,6 +164,18 @@ def _numbers(column: pl.Series) -> tuple[pl.Series, list[str]]:
         example = distinct.filter(number.is_null() & bare.is_not_null())[0]
         warn(f"Column {column.name!r} holds numbers; {least:,} like {example!r} were left empty.")
     return column.replace_strict(distinct, number), marks if len(marks) == 1 else []
+
+
+def slips_tolerated(filled: int) -> int:
+    """How many values of a column of numbers may be something else: one in a hundred, and one from twenty on."""
+    return (filled + 80) // 100
+
+
+def each_as_number(text: pl.Series) -> pl.Series:
+    """Each value as a number, whatever the others are. Where both decimal marks fit it, the point is taken."""
+    bare = _bare(text)
+    point, comma = (_with_mark(bare, mark).cast(pl.Float64) for mark in _NUMBER)
+    return point.fill_null(comma)
 
 
 def _with_mark(text: pl.Series, mark: str) -> pl.Series:
@@ -180,6 +192,6 @@ def _dates(column: pl.Series, zone: str, time_format: str | None) -> pl.Series:
     except CasecastError:  # day and month in doubt: an attribute is not worth a refusal, nor a guess
         warn(f"Column {column.name!r} is kept as text: the order of day and month in it is not clear.")
         return column
-    if instants.count() < column.count() and instants.count() < 0.95 * _known(column).count():
+    if instants.count() < column.count() and instants.count() < DATED_SHARE * _known(column).count():
         return column
     return instants.set(~instants.dt.year().is_between(1700, 2899).fill_null(False), None)

@@ -1,67 +1,68 @@
-"""Attributes as the store keeps them: JSON for each event, and for each name one type that fits all its values."""
+"""Attributes as the store keeps them: for each event, JSON with the values that it has, as they were sent."""
+
+import json
+from collections.abc import Collection
 
 import polars as pl
 
-from casecast.errors import CasecastError
-from casecast.io.values import as_text
+from casecast.io.timestamps import MISSING
+from casecast.monitor.attribute_types import cast
 
-MAX_ATTRIBUTES = 1_000
-TYPES: dict[str, pl.DataType] = {
-    "integer": pl.Int64(),
-    "number": pl.Float64(),
-    "truth": pl.Boolean(),
-    "text": pl.String(),
-    "time": pl.Datetime("us", "UTC"),
-}
+_BATCH = 50_000  # events whose values are held as Python objects at a time
+_VALUE = {"row": pl.UInt32, "name": pl.String, "value": pl.String}
+_AS_TEXT = json.JSONDecoder(parse_float=str, parse_int=str)
 
 
-def conformed(attributes: pl.DataFrame, known: dict[str, str]) -> tuple[list[pl.Series], dict[str, str]]:
-    """The columns that hold any value, in the known types, and the types widened where a value would be lost."""
-    columns, types = [], dict(known)
-    for column in attributes:
-        if not column.count():
-            continue
-        own = next((name for name, dtype in TYPES.items() if column.dtype.base_type() == dtype.base_type()), "text")
-        tried = [types.get(column.name, own), "number", "text"]
-        for name in tried if tried[0] == "integer" else tried[::2]:
-            if (cast := _cast(column, own, name)).count() == column.count():
-                break
-        columns.append(cast)
-        types[column.name] = name
-    if len(types) > MAX_ATTRIBUTES:
-        raise CasecastError(f"The events have more than {MAX_ATTRIBUTES:,} different attributes, which is the limit.")
-    return columns, types
-
-
-def _cast(column: pl.Series, own: str, name: str) -> pl.Series:
-    """Empty wherever the value would not survive."""
-    if name == "text":
-        return column.dt.convert_time_zone("UTC").dt.to_string("%+") if own == "time" else as_text(column)
-    if name == "time" and own in ("time", "text"):
-        return _times(column) if own == "text" else column.dt.convert_time_zone("UTC")
-    if name == own:
-        return column
-    if name == "truth" and own == "text":
-        return column.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
-    if name in ("integer", "number") and own in ("integer", "number", "text"):
-        number = as_text(column).cast(TYPES[name], strict=False)
-        return number.set(~number.is_finite().fill_null(True), None)
-    return column.clear(len(column))
-
-
-def _times(text: pl.Series) -> pl.Series:
-    return text.str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
-
-
-def encoded(columns: list[pl.Series], count: int) -> pl.Series:
-    if not columns:
+def encoded(columns: pl.DataFrame, count: int) -> pl.Series:
+    """The JSON of `count` events."""
+    filled = pl.DataFrame([column for column in columns if column.count()])
+    if not filled.width:
         return pl.repeat("{}", count, eager=True)
-    return pl.DataFrame(columns).to_struct().struct.json_encode()
+    if not any(column.has_nulls() for column in filled):
+        return filled.to_struct().struct.json_encode()
+    members = [
+        pl.when(pl.nth(n).is_not_null()).then(pl.struct(pl.nth(n)).struct.json_encode().str.slice(1).str.head(-1))
+        for n in range(filled.width)
+    ]
+    return filled.select("{" + pl.concat_str(members, separator=",", ignore_nulls=True) + "}").to_series()
 
 
-def decoded(texts: pl.Series, types: dict[str, str]) -> list[pl.Series]:
+def decoded(texts: pl.Series, types: dict[str, str], zone: str) -> list[pl.Series]:
     if not types:
         return []
-    written = {name: pl.String() if kind == "time" else TYPES[kind] for name, kind in types.items()}
-    columns = texts.str.json_decode(pl.Struct(written)).struct.unnest()
-    return [_times(column) if types[column.name] == "time" else column for column in columns]
+    columns = texts.str.json_decode(pl.Struct(dict.fromkeys(types, pl.String))).struct.unnest()
+    return [cast(column, types[column.name], zone).alias(column.name) for column in columns]
+
+
+def values(texts: pl.Series) -> pl.DataFrame:
+    """A line for each value: its `row`, its `name`, and the `value` as text. Its size does not depend on the names."""
+    parts = [pl.DataFrame(schema=_VALUE)]
+    for start in range(0, len(texts), _BATCH):
+        lines = [
+            (row, name, value if type(value) is str else json.dumps(value))
+            for row, text in enumerate(texts[start : start + _BATCH], start)
+            for name, value in _AS_TEXT.decode(text).items()
+            if value is not None
+        ]
+        parts.append(pl.DataFrame(list(zip(*lines, strict=True)) or None, _VALUE, orient="col"))
+    return pl.concat(parts)
+
+
+def meanings(texts: pl.Series, types: dict[str, str], zone: str, among: Collection[str] | None = None) -> pl.Series:
+    """For each event, a text that is the same where its attributes, or those `among` some, mean the same.
+
+    So 120.0 is "120", and "n/a" is no value. A value that does not fit its attribute's type stands for itself.
+    """
+    found = values(texts).filter(~pl.col("value").str.to_lowercase().is_in(MISSING))
+    found = found if among is None else found.filter(pl.col("name").is_in(list(among)))
+    # Whole numbers are compared as text, which keeps long ones exact.
+    found = found.with_columns(pl.col("value").str.replace(r"^(-?\d+)\.0$", "$1"))
+    kind = pl.col("name").replace_strict(types, default="text", return_dtype=pl.String)
+    parts = [found.clear()]
+    for (own,), part in found.with_columns(kind=kind).group_by("kind"):
+        typed = cast(part["value"], "number" if own == "integer" else own, zone).to_physical().cast(pl.String)
+        meant = pl.when(~pl.col("value").str.contains(r"^-?\d+$")).then(typed.str.strip_suffix(".0"))
+        parts.append(part.select("row", "name", value=meant.fill_null(pl.col("value"))))
+    members = pl.concat(parts).select("row", member=pl.struct("name", "value").struct.json_encode())
+    joined = members.group_by("row").agg(pl.col("member").sort().str.join())
+    return pl.repeat("", len(texts), eager=True).scatter(joined["row"], joined["member"])

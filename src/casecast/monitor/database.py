@@ -1,5 +1,7 @@
-"""The database's tables, and opening it. The schema is a stored format: every later release must open it."""
+"""Opening the database, and its transactions."""
 
+import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,78 +9,27 @@ from threading import Lock
 from typing import Any
 
 import sqlalchemy as sql
-from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Table, Text
 
 from casecast.errors import CasecastError, require
+from casecast.monitor.errors import Unavailable
+from casecast.monitor.migration import stored_version, upgrade
+from casecast.monitor.tables import VERSION
 
-VERSION = 1  # a release that changes the tables raises this, and upgrades older databases in `Database._prepare`
-_SERIAL = BigInteger().with_variant(Integer, "sqlite")
-_TABLES = sql.MetaData()
+LOCK_WAIT = 10.0  # seconds for which a request waits for a lock that another connection holds
+HEALTH_WAIT, OPENING_WAIT = 2.0, 600.0  # the same for a health check, and at the start: another process may migrate
+SILENCE = 30  # seconds after which a PostgreSQL server that does not answer counts as gone
+LONGEST_STEP = 300  # seconds for a statement, or between two of a transaction, before PostgreSQL ends it
+_UPGRADE_LOCK = 1667330917  # any number that is casecast's own
+_LOCKED = "The database is locked by another connection. Send the request again later."
+_READ_ONLY = "The database is read-only, so nothing can be stored or changed."
+# By PostgreSQL's SQLSTATE, or the start of SQLite's name for the error.
+_CAUSES = {"55P03": _LOCKED, "SQLITE_BUSY": _LOCKED} | dict.fromkeys(["25006", "42501", "SQLITE_READONLY"], _READ_ONLY)
+_UNTRANSLATABLE = "22P05"
 
-# Times are microseconds since 1970.
-STATE = Table(
-    "casecast_state",
-    _TABLES,
-    Column("id", Integer, primary_key=True, autoincrement=False),  # there is one row
-    Column("version", Integer, nullable=False),
-    Column("reading", Text),  # JSON: how the first log was read
-    Column("attributes", Text, nullable=False),  # JSON: each attribute's type
-    Column("events", BigInteger, nullable=False),
-    Column("latest", BigInteger),
-)
-EVENTS = Table(
-    "casecast_events",
-    _TABLES,
-    Column("id", _SERIAL, primary_key=True),  # the order of arrival
-    Column("case_id", Text, nullable=False),
-    Column("activity", Text, nullable=False),
-    Column("time", BigInteger, nullable=False),
-    Column("twin", Integer, nullable=False),  # counts a case's events with the same activity and time, from 0
-    Column("attributes", Text, nullable=False),  # JSON
-    sql.UniqueConstraint("case_id", "time", "activity", "twin"),
-)
-MODELS = Table(
-    "casecast_models",
-    _TABLES,
-    Column("version", Integer, primary_key=True, autoincrement=False),
-    Column("created", BigInteger, nullable=False),
-    Column("reason", Text, nullable=False),
-    Column("digest", Text, nullable=False),  # SHA-256 of the content
-    Column("withdrawn", Boolean, nullable=False),
-    Column("content", LargeBinary),  # a model file; dropped once it is too old to roll back to
-)
-RENEWALS = Table(
-    "casecast_renewals",
-    _TABLES,
-    Column("id", _SERIAL, primary_key=True),
-    Column("created", BigInteger, nullable=False),
-    Column("as_of", BigInteger, nullable=False),
-    Column("events", BigInteger, nullable=False),
-    Column("reason", Text, nullable=False),
-    Column("verdict", Text, nullable=False),
-)
-FORECASTS = Table(
-    "casecast_forecasts",
-    _TABLES,
-    Column("id", _SERIAL, primary_key=True),
-    Column("model", Integer, nullable=False),
-    Column("case_id", Text, nullable=False),
-    Column("step", Integer, nullable=False),
-    Column("time", BigInteger, nullable=False),
-    Column("next_activity", Text, nullable=False),
-    *(
-        Column(name, Double, nullable=False)
-        for name in (
-            "p_closed",
-            "next_probability",
-            "next_in_days",
-            "next_in_days_mean",
-            "remaining_days",
-            "remaining_days_low",
-            "remaining_days_high",
-        )
-    ),
-)
+
+def now() -> int:
+    """The clock's time as the tables hold times."""
+    return time.time_ns() // 1_000
 
 
 class Database:
@@ -86,9 +37,9 @@ class Database:
 
     def __init__(self, address: str | Path) -> None:
         self.engine = _engine(str(address))
-        url = self.engine.url
-        self.name = str(url.database) if url.drivername == "sqlite" else f"PostgreSQL database {url.database!r}"
-        self._writer = Lock()
+        self.is_sqlite, database = self.engine.name == "sqlite", self.engine.url.database
+        self.name = str(database) if self.is_sqlite else f"PostgreSQL database {database!r}"
+        self._writer, self._has_turn = Lock(), False
         try:
             self._prepare()
         except sql.exc.DBAPIError as error:
@@ -100,29 +51,90 @@ class Database:
             raise
 
     def _prepare(self) -> None:
-        with self.engine.begin() as connection:
-            # Of two processes that start at once, one makes the tables.
-            is_sqlite = self.engine.name == "sqlite"
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if is_sqlite else "SELECT pg_advisory_xact_lock(1667330917)")
-            if not sql.inspect(connection).has_table(STATE.name):
-                _TABLES.create_all(connection)
-                connection.execute(STATE.insert().values(id=1, version=VERSION, attributes="{}", events=0))
-            version = connection.scalar(sql.select(STATE.c.version)) or VERSION
-        if version > VERSION:
+        with self.engine.connect() as connection:
+            version = stored_version(connection)
+        if version < VERSION:
+            # Of two processes that start at once, one makes or upgrades the tables.
+            with self.engine.begin() as connection, self._waiting(connection, OPENING_WAIT):
+                lock = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_UPGRADE_LOCK})"
+                connection.exec_driver_sql(lock)
+                upgrade(connection)
+        elif version > VERSION:
             raise CasecastError(
                 f"{self.name} has schema version {version}, from a newer casecast; "
                 f"this one reads up to version {VERSION}. Upgrade casecast."
             )
 
     @contextmanager
+    def _waiting(self, connection: sql.Connection, seconds: float) -> Iterator[None]:
+        """Another wait for locks than `LOCK_WAIT`, for one transaction."""
+        setting = "PRAGMA busy_timeout" if self.is_sqlite else "SET LOCAL lock_timeout"
+        connection.exec_driver_sql(f"{setting} = {seconds * 1_000:.0f}")
+        try:
+            yield
+        finally:
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"{setting} = {LOCK_WAIT * 1_000:.0f}")
+
+    @contextmanager
+    def reading(self) -> Iterator[sql.Connection]:
+        """A connection whose failures become errors that name their cause."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except sql.exc.TimeoutError as error:  # every pooled connection is waiting
+            raise Unavailable(_LOCKED) from error
+        except sql.exc.DBAPIError as error:
+            code = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "sqlite_errorname", "")
+            reason = str(error.orig).partition("\n")[0]
+            if code == _UNTRANSLATABLE:
+                raise CasecastError(f"The database cannot hold this text: {reason}. Use one in UTF8.") from error
+            if cause := next((cause for start, cause in _CAUSES.items() if code.startswith(start)), None):
+                raise Unavailable(cause) from error
+            if isinstance(error, sql.exc.OperationalError) or error.connection_invalidated:
+                raise Unavailable("The database is not available. Send the request again later.") from error
+            raise
+
+    @contextmanager
     def writing(self) -> Iterator[sql.Connection]:
         """One transaction. Writers take turns, across processes too, so ids are committed in their order."""
-        with self._writer, self.engine.begin() as connection:
-            connection.exec_driver_sql("UPDATE casecast_state SET id = 1")
-            yield connection
+        # This process's own work is waited for, however long; a queue behind another's lock is not.
+        while not self._writer.acquire(timeout=LOCK_WAIT):
+            if not self._has_turn:
+                raise Unavailable(_LOCKED)
+        try:
+            with self.reading() as connection:
+                self._take_turn(connection)
+                self._has_turn = True
+                yield connection
+                connection.commit()
+        finally:
+            self._has_turn = False
+            self._writer.release()
 
-    def placeholders(self, count: int) -> str:
-        return ", ".join(["?" if self.engine.name == "sqlite" else "%s"] * count)
+    def _take_turn(self, connection: sql.Connection) -> None:
+        lock = "" if self.is_sqlite else "; LOCK TABLE casecast_events IN ROW EXCLUSIVE MODE"
+        connection.exec_driver_sql(f"UPDATE casecast_state SET id = 1{lock}")
+
+    def obstacle(self) -> str | None:
+        """Why nothing could be written now, if that is so. Raises `Unavailable` if it may pass by itself."""
+        if self._has_turn:
+            return None
+        try:
+            with self.reading() as connection, self._waiting(connection, HEALTH_WAIT):
+                self._take_turn(connection)  # never committed
+        except Unavailable as error:
+            if str(error) == _READ_ONLY:
+                return _READ_ONLY
+            if not self._has_turn:
+                raise
+        return None
+
+    def erase_deleted(self) -> None:
+        """Empties SQLite's write-ahead log, which still holds the rows that were deleted."""
+        if self.is_sqlite:
+            with self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self.engine.dispose()
@@ -131,32 +143,59 @@ class Database:
 def _engine(address: str) -> sql.Engine:
     scheme, named, _ = address.partition("://")
     if named and scheme.partition("+")[0] in ("postgres", "postgresql"):
-        require("psycopg", "postgres")
-        try:
-            url = sql.make_url(address).set(drivername="postgresql+psycopg")
-        except (ValueError, sql.exc.ArgumentError):
-            url = None
-        if url is None or "@" in (url.host or ""):  # without the cause, which would quote the password
-            raise CasecastError("The database's address is malformed. Write postgresql://USER@HOST:PORT/DATABASE.")
-        engine = sql.create_engine(url, connect_args={"connect_timeout": 15}, pool_pre_ping=True, hide_parameters=True)
-        # Only 'off' acknowledges before the disk has the commit; any other setting is the administrator's choice.
-        durable = (
-            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-        )
-        return _with_settings(engine, durable)
+        return _postgres_engine(address)
     path = address.removeprefix("sqlite:///")
     if "://" in path or path in ("", ":memory:"):
         raise CasecastError("The database is a SQLite file's name, or postgresql://USER@HOST:PORT/DATABASE.")
     url = sql.URL.create("sqlite", database=str(Path(path).expanduser()))
-    engine = sql.create_engine(url, connect_args={"timeout": 120}, hide_parameters=True)
-    return _with_settings(engine, "PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL")
-
-
-def _with_settings(engine: sql.Engine, *statements: str) -> sql.Engine:
-    @sql.event.listens_for(engine, "connect")
-    def settle(connection: Any, _: Any) -> None:
-        for statement in statements:
-            connection.execute(statement)
-        connection.commit()
-
+    engine = sql.create_engine(url, connect_args={"timeout": LOCK_WAIT}, hide_parameters=True)
+    sql.event.listen(engine, "connect", _settle_sqlite)
     return engine
+
+
+def _settle_sqlite(connection: sqlite3.Connection, _: Any) -> None:
+    # Of two connections that switch a new file to WAL at once, one is refused without the usual wait.
+    limit = time.monotonic() + LOCK_WAIT
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > limit:
+                raise
+            time.sleep(0.01)
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")
+
+
+def _postgres_engine(address: str) -> sql.Engine:
+    require("psycopg", "postgres")
+    try:
+        url = sql.make_url(address).set(drivername="postgresql+psycopg")
+    except (ValueError, sql.exc.ArgumentError):
+        url = None
+    if url is None or "@" in (url.host or ""):  # without the cause, which would quote the password
+        raise CasecastError("The database's address is malformed. Write postgresql://USER@HOST:PORT/DATABASE.")
+    limits = {"connect_timeout": SILENCE // 2, "keepalives_idle": SILENCE // 2, "tcp_user_timeout": SILENCE * 1_000}
+    engine = sql.create_engine(
+        url,
+        connect_args={name: value for name, value in limits.items() if name not in url.query},
+        client_encoding="utf8",
+        isolation_level="READ COMMITTED",  # writers take turns, and each must see what the one before it did
+        pool_pre_ping=True,
+        pool_timeout=LOCK_WAIT,
+        hide_parameters=True,
+    )
+    sql.event.listen(engine, "connect", _settle_postgres)
+    return engine
+
+
+def _settle_postgres(connection: Any, _: Any) -> None:
+    # Only 'off' acknowledges before the disk has the commit; any other setting is the administrator's choice.
+    connection.execute(
+        "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+    )
+    connection.execute(f"SET lock_timeout = {LOCK_WAIT * 1_000:.0f}")
+    for limit in "statement_timeout", "idle_in_transaction_session_timeout":
+        connection.execute(f"SET {limit} = {LONGEST_STEP * 1_000}")
+    connection.commit()

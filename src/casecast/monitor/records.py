@@ -8,22 +8,20 @@ import polars as pl
 
 from casecast.errors import CasecastError
 from casecast.io.events import to_events
-from casecast.io.stray_dates import strays
 from casecast.io.table import Table, distinct_names, series_of
 from casecast.io.timestamps import read_times
-from casecast.io.values import as_text, normalised
+from casecast.io.values import as_text, normalised, tidied
 from casecast.io.where import columns_in, meets, remembered_rule
 from casecast.log.eventlog import CORE, DAY
 from casecast.log.read_options import ReadOptions
-from casecast.monitor.attributes import MAX_ATTRIBUTES
-from casecast.monitor.store import MAX_NAME, unfit_names
+from casecast.monitor.attribute_types import FREE_CELLS, MAX_ATTRIBUTES, iso_times
+from casecast.monitor.rows import MAX_NAME, unfit_names
 
-_ISO_DATE = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 _EARLIEST, _LATEST = -25_567 * DAY, 47_117 * DAY  # the starts of 1900 and of 2099
 _EXAMPLE = "2024-03-31T17:00:00Z"
 
 
-def events_of(records: list[Any], like: ReadOptions) -> tuple[pl.DataFrame, ReadOptions]:
+def events_of(records: list[Any], like: ReadOptions, time_format: str | None) -> tuple[pl.DataFrame, ReadOptions]:
     """The events, in the records' order. A core field has its own name, or the one that it had in the log."""
     if set(map(type, records)) != {dict}:
         row = next(row for row, record in enumerate(records) if type(record) is not dict)
@@ -31,17 +29,20 @@ def events_of(records: list[Any], like: ReadOptions) -> tuple[pl.DataFrame, Read
     names = dict.fromkeys(chain.from_iterable(records))
     if len(names) > MAX_ATTRIBUTES:
         raise CasecastError(f"The events have more than {MAX_ATTRIBUTES:,} different attributes, which is the limit.")
+    if len(names) * len(records) > FREE_CELLS:
+        size = f"{len(records):,} events with {len(names):,} different fields"
+        raise CasecastError(f"The batch has {size}, and the limit is {FREE_CELLS:,} for the product. Send it in parts.")
     like = replace(like, timezone=(zone := like.timezone or "UTC"))
     roles = [name if (name := getattr(like, role)) in names else role for role in CORE]
     case, activity, written = core = [as_text(_column(records, name)) for name in roles]
     for name, column in zip(roles, core, strict=True):
         if column.has_nulls():
-            _refuse(column.is_null(), f"has no {name!r}")
+            refuse(column.is_null(), f"has no {name!r}")
     attributes = [name for name in names if name not in roles]
-    columns = [case, activity, _instants(written, roles[2], zone)]
+    columns = [case, tidied(activity), _instants(written, roles[2], zone, time_format)]
     columns += [normalised(_column(records, name), zone) for name in attributes]
     events = pl.DataFrame(dict(zip(distinct_names([*CORE, *attributes]), columns, strict=True)))
-    _refuse(unfit_names(events), f"has a case or an activity with a NUL character or more than {MAX_NAME:,} bytes")
+    refuse(unfit_names(events), f"has a case or an activity with a NUL character or more than {MAX_NAME:,} bytes")
     if rule := remembered_rule(names, like):
         ruled = {name: _column(records, name) for name in columns_in(rule, list(names))}
         events = events.filter(meets(pl.DataFrame(ruled), like))
@@ -59,17 +60,15 @@ def _column(records: list[dict[str, Any]], name: str) -> pl.Series:
     return series_of(values)
 
 
-def _instants(written: pl.Series, name: str, zone: str) -> pl.Series:
-    """Only ISO 8601 is taken: a single event cannot show whether the day or the month comes first."""
-    complaint = f"has a {name!r} that is not a time such as {_EXAMPLE}"
-    instants = written.str.to_datetime("%+", time_unit="us", time_zone=zone, strict=False, cache=False)
-    if instants.has_nulls():  # no offset, or no seconds
-        _refuse(~written.str.contains(_ISO_DATE), complaint)
-        instants = read_times(written, zone).instants
-        _refuse(instants.is_null(), complaint)
-    times = instants.to_physical().to_numpy()
-    _refuse(pl.Series((times < _EARLIEST) | (times >= _LATEST)), complaint)
-    _refuse(strays(instants), f"has a {name!r} that is ten years or more from the others")
+def _instants(written: pl.Series, name: str, zone: str, time_format: str | None) -> pl.Series:
+    """Only ISO 8601 is taken, or a format that was given: one event cannot show whether the day comes first."""
+    instants = iso_times(written, zone)
+    if instants.has_nulls() and time_format:
+        instants = instants.fill_null(read_times(written.set(instants.is_not_null(), None), zone, time_format).instants)
+    times = instants.to_physical()
+    if times.has_nulls() or times.min() < _EARLIEST or times.max() >= _LATEST:  # type: ignore[operator]
+        known = times.is_between(_EARLIEST, _LATEST, closed="left").fill_null(False)
+        refuse(~known, f"has a {name!r} that is not a time such as {_EXAMPLE}")
     return instants
 
 
@@ -90,7 +89,8 @@ def _with_lifecycle(events: pl.DataFrame, like: ReadOptions) -> pl.DataFrame:
     return to_events(Table(events, typed=True), read_options, like)[0]
 
 
-def _refuse(bad: pl.Series, complaint: str) -> None:
+def refuse(bad: pl.Series, complaint: str) -> None:
+    """Refuses the batch if any row is `bad`."""
     if bad.any():
         raise _refusal(bad.arg_true()[0], complaint)
 

@@ -11,8 +11,9 @@ import sqlalchemy as sql
 from casecast.evaluation.truth import with_truth_to
 from casecast.forecast.forecaster import Forecaster
 from casecast.log.eventlog import DAY, EventLog, microseconds
-from casecast.monitor.database import FORECASTS, Database
+from casecast.monitor.database import Database
 from casecast.monitor.registry import Served
+from casecast.monitor.tables import FORECASTS
 from casecast.validation.scores import marked, measures
 
 KEPT = 20_000  # forecasts
@@ -30,13 +31,22 @@ class Scoreboard:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    def write_down(self, served: Served, events: pl.DataFrame, moved: pl.Series) -> None:
-        """Forecasts what follows the latest event of each case that has `moved`, or of a sample if there are many."""
-        names = moved.unique(maintain_order=True)
-        log, forecaster = _cases(events, names.gather_every(-(-len(names) // AT_ONCE))), served.forecaster
-        rows = log.last[log.days[log.last] > microseconds(forecaster.trained_until) / DAY]
-        if not len(rows):
+    def write_down(self, served: Served, old: pl.DataFrame, new: pl.DataFrame) -> None:
+        """Forecasts what follows each of the `new` events that the model has not learnt from, for a sample of cases.
+
+        A forecast sees nothing after its event, so the events of an export count as though they had come one by one.
+        """
+        forecaster, trained = served.forecaster, microseconds(served.forecaster.trained_until)
+        if not len(
+            names := new.filter(pl.col("timestamp").to_physical() > trained)["case"].unique(maintain_order=True)
+        ):
             return
+        names = names.gather_every(-(-len(names) // AT_ONCE))
+        log, known = _cases(pl.concat([old, new]), names), _cases(old, names)
+        ends = known.events[known.last].select("case", end=pl.col("timestamp").to_physical())
+        end = log.events.select("case").join(ends, on="case", how="left", maintain_order="left")["end"]
+        later = log.ticks > end.fill_null(trained).to_numpy()
+        rows = np.flatnonzero((later | ~log.followed) & (log.ticks > trained))[-KEPT:]
         table = forecaster.columns(forecaster.predict_prefixes(log, rows))
         table = table.with_columns(model=served.version, case_id="case", time=pl.col("timestamp").to_physical())
         with self.database.writing() as connection:
@@ -46,7 +56,7 @@ class Scoreboard:
 
     def scored(self, forecaster: Forecaster, events: pl.DataFrame, now: datetime) -> pl.DataFrame | None:
         """The forecasts whose case has gone on, with their truth and marks, in the order in which it came."""
-        with self.database.engine.connect() as connection:
+        with self.database.reading() as connection:
             written = connection.execute(FORECASTS.select().order_by(FORECASTS.c.id)).all()
         if not written:
             return None
@@ -66,13 +76,14 @@ class Scoreboard:
 
 
 def by_model(scored: pl.DataFrame) -> list[dict[str, Any]]:
-    """Each model's scores, and whether it has decayed."""
+    """Each model's scores, whether it has decayed, and the accuracy that it had and `expected` of late."""
     known = measures(scored.columns)
     table = scored.group_by("model").agg(**{name: known[name] for name in SCORES}).sort("model")
-    return [row | {"decayed": _decayed(scored.filter(model=row["model"]).tail(RECENT))} for row in table.to_dicts()]
+    return [row | _of_late(scored.filter(model=row["model"]).tail(RECENT)) for row in table.to_dicts()]
 
 
-def _decayed(rows: pl.DataFrame) -> bool:
-    """Whether the next activity is right less often than the model said it would be, by Hoeffding's bound."""
-    shortfall = rows.select((pl.col("next_probability") - (pl.col("place") == 1)).mean()).item()
-    return bool(shortfall > math.sqrt(math.log(1 / FALSE_ALARM_RATE) / (2 * rows.height)))
+def _of_late(rows: pl.DataFrame) -> dict[str, Any]:
+    """Decay is that the next activity is right less often than the model said it would be, by Hoeffding's bound."""
+    expected, accuracy = rows.select(pl.mean("next_probability"), (pl.col("place") == 1).mean()).row(0)
+    decayed = expected - accuracy > math.sqrt(math.log(1 / FALSE_ALARM_RATE) / (2 * rows.height))
+    return {"decayed": decayed, "recent_forecasts": rows.height, "recent_accuracy": accuracy, "expected": expected}

@@ -1,186 +1,237 @@
-"""The events, kept in the database."""
+"""The events in the database: posting, uploading, undoing and deleting them. Each is one transaction."""
 
 import dataclasses
-import json
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from threading import Lock
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sql
 
+from casecast.errors import CasecastError
 from casecast.log.eventlog import CORE, DAY, EventLog
 from casecast.log.read_options import ReadOptions
-from casecast.monitor import attributes
-from casecast.monitor.database import STATE, Database
-
-MAX_NAME = 1_000  # bytes in a case's or an activity's name; PostgreSQL cannot index much more
-_BATCH = 50_000  # rows held as Python objects at a time
-_CASES = 5_000  # named in one query
-_SELECT = "SELECT id, case_id, activity, time, attributes FROM casecast_events"
-_ROW = {"id": pl.Int64, "case": pl.String, "activity": pl.String, "timestamp": pl.Int64, "attributes": pl.String}
-
-
-@dataclass(frozen=True)
-class State:
-    read_options: ReadOptions | None
-    types: dict[str, str]
-    events: int
-    latest: int | None
-    """The time of the latest event that is not dated in the future."""
-
-    @property
-    def time_zone(self) -> str:
-        return (self.read_options and self.read_options.timezone) or "UTC"
+from casecast.monitor import attributes, journal, rows
+from casecast.monitor.attribute_types import Tally
+from casecast.monitor.corrections import Rewrite, Span, applied, covered_span, doubt_about, zone_shifts
+from casecast.monitor.database import Database, now
+from casecast.monitor.errors import NotFound, Unconfirmed
+from casecast.monitor.state import State, read_options_of, read_state, write_state, written
+from casecast.monitor.tables import ALERTED, FORECASTS, OUTBOX
+from casecast.progress import enumerated, warn
 
 
 def believable() -> int:
     """The latest time that a clock running somewhat fast could give an event."""
-    return time.time_ns() // 1_000 + DAY
+    return now() + DAY
 
 
-def unfit_names(events: pl.DataFrame) -> pl.Series:
-    """Marks the events whose case or activity a database cannot hold."""
-    names = pl.col("case", "activity")
-    unfit = (names.str.len_bytes() > MAX_NAME) | names.str.contains("\0", literal=True)
-    return events.select(pl.any_horizontal(unfit)).to_series()
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What an upload would do."""
+
+    sent: pl.DataFrame
+    covers: Span | None
+    rewrite: Rewrite
+    doubt: str | None
+    shifted: bool
+
+    @property
+    def counts(self) -> dict[str, int]:
+        added, changed, removed = map(len, (self.rewrite.added, self.rewrite.changed, self.rewrite.removed))
+        return {"stored": added, "changed": changed, "removed": removed, "duplicates": len(self.sent) - added - changed}
 
 
 class EventStore:
-    """Takes events in any order, each once, and gives them back as a log."""
+    """Takes events in any order, each once."""
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._reader = Lock()
-        self._arrived: tuple[State, int, pl.DataFrame] | None = None  # with the last id that it holds
-        self._log: tuple[pl.DataFrame, EventLog] | None = None
 
     def state(self) -> State:
-        with self.database.engine.connect() as connection:
-            return _state(connection)
+        with self.database.reading() as connection:
+            return read_state(connection)
 
-    def read_like(self, read_options: ReadOptions) -> None:
-        """Sets the column names and the time zone by which later events are read."""
+    def update(self, **changes: Any) -> None:
+        """Sets the `read_options` by which later events are read, or the `settings`."""
         with self.database.writing() as connection:
-            connection.execute(STATE.update().values(reading=_written(read_options)))
+            write_state(connection, read_state(connection), **changes)
 
-    def add(self, events: pl.DataFrame, read_options: ReadOptions, *, whole: bool = False) -> int:
+    def case(self, name: str) -> tuple[pl.DataFrame, State]:
+        """One case's rows, at a cost that does not depend on how many events are stored."""
+        with self.database.reading() as connection:
+            found = rows.of_cases(connection, [] if "\0" in name else [name])
+            if not found.height:
+                raise NotFound(f"There is no case {name!r}.")
+            return found, read_state(connection)  # after the events, so that its types fit them
+
+    def post(self, events: pl.DataFrame, read_options: ReadOptions, *, declared: Sequence[str]) -> int:
         """Stores all the new ones among these events, or none, and returns their number.
 
-        An event is not new if a stored one has its case, activity, time and attributes; two such events in one call
-        need two stored ones. `whole` says that the events are an export, in which attributes may since have changed.
+        An event is not new if a stored one has its case, activity, time and the attributes that the batch carries.
+        Two such events in one call need two stored ones. The `declared` attributes are text.
         """
+        sent, tally = rows.of_events(events), Tally.of_columns(events.drop(CORE))
         try:
-            return self._add(events, read_options, None)
+            return self._post(sent, tally, read_options, declared, look_first=False)
         except sql.exc.IntegrityError:  # looking for stored events costs more than trying without
-            return self._add(events, read_options, [] if whole else events.columns[len(CORE) :])
+            return self._post(sent, tally, read_options, declared, look_first=True)
 
-    def _add(self, events: pl.DataFrame, read_options: ReadOptions, compared: list[str] | None) -> int:
-        core = events.select("case", "activity", pl.col("timestamp").to_physical())
-        twin = pl.int_range(pl.len()).over(CORE) if core.hash_rows().n_unique() < core.height else 0
+    def _post(
+        self, sent: pl.DataFrame, tally: Tally, read_options: ReadOptions, declared: Sequence[str], *, look_first: bool
+    ) -> int:
         with self.database.writing() as connection:
-            state = _state(connection)
-            columns, types = attributes.conformed(events.drop(CORE), state.types)
-            written = attributes.encoded(columns, events.height).alias("attributes")
-            rows = core.with_columns(written, twin=twin)
-            if compared is not None:
-                stored = self._rows_of(connection, core["case"].unique().to_list())
-                rows = _new(rows, stored, {name: types[name] for name in compared if name in types})
-            insert = "INSERT INTO casecast_events (case_id, activity, time, attributes, twin) VALUES ({})"
-            for batch in rows.iter_slices(_BATCH):
-                connection.exec_driver_sql(insert.format(self.database.placeholders(5)), batch.rows())
-            times = [rows["timestamp"].filter(rows["timestamp"] <= believable()).max(), state.latest]
-            values = {
-                "reading": _written(state.read_options or dataclasses.replace(read_options, timezone=_zone(events))),
-                "attributes": json.dumps(types),
-                "events": state.events + rows.height,
-                "latest": max((moment for moment in times if isinstance(moment, int)), default=None),
-            }
-            connection.execute(STATE.update(), values)
-        return rows.height
+            before = read_state(connection)
+            new, state = sent, before.counting(sent, tally)
+            if look_first:
+                new, again = _sorted_out(sent, _stored(connection, sent), list(tally.counts), state)
+                rows.mark_resent(connection, again.filter(again <= state.journaled))
+                state = before.counting(new)
+            state.check_limits(before)
+            state = state.declaring(declared, tally)
+            rows.insert(connection, new)
+            times = [sent["timestamp"].filter(sent["timestamp"] <= believable()).max(), state.latest]
+            latest = max((moment for moment in times if isinstance(moment, int)), default=None)
+            write_state(connection, state, read_options=state.read_options or read_options, latest=latest)
+        _warn_of_types(tally, before, state)
+        return new.height
 
-    def _rows_of(self, connection: sql.Connection, cases: Sequence[str]) -> pl.DataFrame:
-        """The cases' events in order of time, ties in order of arrival."""
-        rows: list[Any] = []
-        for start in range(0, len(cases), _CASES):
-            names = tuple(cases[start : start + _CASES])
-            query = f"{_SELECT} WHERE case_id IN ({self.database.placeholders(len(names))}) ORDER BY time, id"
-            rows += connection.exec_driver_sql(query, names).all()
-        return _frame(rows)
+    def plan(self, log: EventLog, replace: bool | None = None) -> Plan:
+        """What `upload` would do now."""
+        with self.database.reading() as connection:
+            return _plan(connection, _rows_of(log), read_state(connection), replace)
 
-    def case(self, name: str) -> tuple[EventLog, State] | None:
-        """One case's log, at a cost that does not depend on how many events are stored."""
-        if "\0" in name:
-            return None
-        with self.database.engine.connect() as connection:
-            rows = self._rows_of(connection, [name])
-            state = _state(connection)  # after the events, so that its types fit them
-        return (EventLog(_events(rows, state), state.read_options or ReadOptions()), state) if rows.height else None
+    def has_had(self, log: EventLog) -> bool:
+        """Whether these very events were uploaded before, even if that was undone."""
+        with self.database.reading() as connection:
+            return journal.uploaded_as(connection, journal.digest_of(_rows_of(log))) is not None
 
-    def arrived(self) -> pl.DataFrame:
-        """All events in order of arrival. Only those that are new since the last call are fetched."""
-        with self._reader, self.database.engine.connect() as connection:
-            state = _state(connection)
-            known, last, events = self._arrived or (state, 0, None)
-            if events is None or (known.types, known.read_options) != (state.types, state.read_options):
-                last, events = 0, _events(_frame([]), state)
-            # No more events than the state counts: later ones may have attributes that it does not know.
-            while (missing := min(state.events - events.height, _BATCH)) > 0:
-                query = f"{_SELECT} WHERE id > {last} ORDER BY id LIMIT {missing}"
-                if not (rows := _frame(connection.exec_driver_sql(query).all())).height:
-                    break
-                last, events = rows["id"][-1], pl.concat([events, _events(rows, state)])
-            self._arrived = state, last, events.rechunk() if events.n_chunks() > 100 else events
-            return self._arrived[2]
+    def upload(
+        self, log: EventLog, name: str, *, declared: Sequence[str], replace: bool | None, confirmed: bool
+    ) -> dict[str, int]:
+        """Stores an export, whose `declared` attributes are text. Returns the counts, and the `upload`'s number."""
+        sent = _rows_of(log)
+        digest = journal.digest_of(sent)
+        with self.database.writing() as connection:
+            before = read_state(connection)
+            plan = _plan(connection, sent, before, replace)
+            if plan.doubt and not confirmed:
+                raise Unconfirmed(f"{plan.doubt} Nothing was stored. If the export is right, send it as confirmed.")
+            if not plan.rewrite.deleted.height and not plan.rewrite.inserted.height:
+                earlier = journal.uploaded_as(connection, digest)
+                if earlier and earlier == journal.latest(connection):  # a retry
+                    return plan.counts | {"upload": earlier}
+            journal.append_posted(connection, before.journaled)
+            whole = Tally.of_columns(log.events.drop(CORE))
+            state = _rewritten(connection, plan.rewrite, before, whole if plan.counts["stored"] == len(sent) else None)
+            state.check_limits(before)
+            read_options = before.read_options
+            if read_options is None or plan.shifted:
+                read_options = dataclasses.replace(log.read_options, timezone=log.time_zone)
+            summary = {"name": name, "events": len(log), "cases": log.n_cases} | plan.counts
+            about = {"summary": summary, "reading_before": written(before.read_options)}
+            upload = journal.append(connection, sent, plan.covers, digest, about)
+            state = state.declaring(declared, whole)
+            write_state(connection, state, read_options=read_options)
+        _warn_of_types(whole, before, state)
+        return plan.counts | {"upload": upload}
 
-    def log(self) -> EventLog | None:
-        """Every event, or None while there is none."""
-        events, cached = self.arrived(), self._log
-        if not events.height:
-            return None
-        if cached is None or cached[0] is not events:
-            self._log = cached = events, EventLog.ordered(events, self.state().read_options)
-        return cached[1]
+    def undo(self, upload: int) -> dict[str, int]:
+        """Leaves the events as they would be had the upload never been made, and counts what that changes."""
+        with self.database.writing() as connection:
+            before = read_state(connection)
+            journal.append_posted(connection, before.journaled)
+            was_latest = journal.latest(connection) == upload
+            sent, about = journal.withdraw(connection, upload) or (rows.frame(), {})
+            wanted = journal.replayed(connection, sent["case"].unique())
+            rewrite = Rewrite.between(_stored(connection, sent), wanted, before)
+            state = _rewritten(connection, rewrite, before)
+            read_options = read_options_of(about["reading_before"]) if was_latest else state.read_options
+            write_state(connection, state, read_options=read_options if state.events else None)
+        return {"restored": len(rewrite.added), "changed": len(rewrite.changed), "removed": len(rewrite.removed)}
+
+    def uploads(self, limit: int = 100) -> list[dict[str, Any]]:
+        """The latest, newest first."""
+        with self.database.reading() as connection:
+            return journal.uploads(connection, limit)
+
+    def delete(self, case: str, event: tuple[str, int, int] | None = None) -> int:
+        """Erases a case, or its event with this activity, time and twin, from the journal too. Returns the number."""
+        chosen = pl.all_horizontal(
+            pl.col(name).eq_missing(value) for name, value in zip(rows.KEY, [case, *(event or ())], strict=False)
+        )
+        with self.database.writing() as connection:
+            gone = rows.of_cases(connection, [] if "\0" in case else [case]).filter(chosen)
+            if not journal.erase(connection, chosen, keep_case=event is not None) and not gone.height:
+                raise NotFound(f"Case {case!r} has no such event." if event else f"There is no case {case!r}.")
+            rows.delete(connection, gone)
+            connection.execute(FORECASTS.delete().where(FORECASTS.c.case_id == case))
+            for table in () if event else (ALERTED, OUTBOX):
+                connection.execute(table.delete().where(table.c.subject == case))
+            state = read_state(connection).discounting(gone)
+            # SQLite gives the ids of the last rows out again.
+            write_state(connection, state, journaled=min(state.journaled, rows.last_id(connection)))
+        self.database.erase_deleted()
+        return gone.height
 
 
-def _new(rows: pl.DataFrame, stored: pl.DataFrame, compared: dict[str, str]) -> pl.DataFrame:
-    """The rows that are not stored yet, numbered after their stored twins."""
+def _rows_of(log: EventLog) -> pl.DataFrame:
+    if log.read_options.untimed:
+        raise CasecastError("The log has no times, and live monitoring needs them.")
+    if (unfit := rows.unfit_names(log.events)).any():
+        name = log.events["case"].filter(unfit)[0][:40]
+        raise CasecastError(f"Case {name!r} or an activity of it has a NUL character or over {rows.MAX_NAME:,} bytes.")
+    return rows.of_events(log.events)
+
+
+def _stored(connection: sql.Connection, sent: pl.DataFrame) -> pl.DataFrame:
+    return rows.of_cases(connection, sent["case"].unique().to_list())
+
+
+def _plan(connection: sql.Connection, sent: pl.DataFrame, state: State, replace: bool | None) -> Plan:
+    stored = _stored(connection, sent)
+    shifts = zone_shifts(stored, sent)
+    covers = covered_span(stored, sent, shifts, replace)
+    rewrite = Rewrite.between(stored, applied(stored, sent, covers), state)
+    old, new = (set(attributes.values(rewrite.changed[name])["name"]) for name in ("attributes", "attributes_wanted"))
+    if lost := [name for name in sorted(old - new) if not sent["attributes"].str.contains(name, literal=True).any()]:
+        warn(f"The export has no values in {enumerated(lost)}, so the events that it repeats lose theirs.")
+    return Plan(sent, covers, rewrite, doubt_about(stored, sent, shifts, state), bool(shifts))
+
+
+def _rewritten(connection: sql.Connection, rewrite: Rewrite, state: State, tally: Tally | None = None) -> State:
+    """Carries the rewrite out. `tally` is that of the added events, where it is at hand."""
+    rows.delete(connection, rewrite.deleted)
+    rows.insert(connection, rewrite.inserted)
+    tally = tally if len(rewrite.added) == len(rewrite.inserted) else None
+    state = state.counting(rewrite.inserted, tally).discounting(rewrite.deleted)
+    return dataclasses.replace(state, journaled=rows.last_id(connection))
+
+
+def _sorted_out(
+    sent: pl.DataFrame, stored: pl.DataFrame, compared: list[str], state: State
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows that are not stored yet, numbered after their stored twins; and the ids of those that are."""
 
     def identified(table: pl.DataFrame) -> pl.DataFrame:
-        values = attributes.encoded(attributes.decoded(table["attributes"], compared), table.height)
-        return table.with_columns(values=values).with_columns(nth=pl.int_range(pl.len()).over(*CORE, "values"))
+        meaning = attributes.meanings(table["attributes"], state.attributes.types, state.time_zone, compared)
+        return table.with_columns(meaning=meaning).with_columns(nth=pl.int_range(pl.len()).over(*CORE, "meaning"))
 
-    new = identified(rows).join(identified(stored), on=[*CORE, "values", "nth"], how="anti", maintain_order="left")
-    new = new.join(stored.group_by(CORE).len("twins"), on=CORE, how="left", maintain_order="left")
-    return new.select(*CORE, "attributes", twin=pl.col("twins").fill_null(0) + pl.int_range(pl.len()).over(CORE))
-
-
-def _frame(rows: Sequence[Any]) -> pl.DataFrame:
-    return pl.DataFrame(list(zip(*rows, strict=True)) or None, _ROW, orient="col")
-
-
-def _events(rows: pl.DataFrame, state: State) -> pl.DataFrame:
-    moment = pl.Datetime("us", state.time_zone)
-    columns = attributes.decoded(rows["attributes"], state.types)
-    columns = [column.cast(moment) if column.dtype == pl.Datetime else column for column in columns]
-    return pl.DataFrame([rows["case"], rows["activity"], rows["timestamp"].cast(moment), *columns])
+    sent, stored = identified(sent), identified(stored.join(sent, on=CORE, how="semi", maintain_order="left"))
+    same = [*CORE, "meaning", "nth"]
+    new = sent.join(stored, on=same, how="anti", maintain_order="left")
+    new = new.join(stored.group_by(CORE).agg(free=pl.max("twin") + 1), on=CORE, how="left", maintain_order="left")
+    new = new.with_columns(twin=pl.col("free").fill_null(0) + pl.int_range(pl.len()).over(CORE))
+    return new, stored.join(sent, on=same, how="semi")["id"]
 
 
-def _zone(events: pl.DataFrame) -> str:
-    return EventLog(events).time_zone
-
-
-def _written(read_options: ReadOptions) -> str:
-    return json.dumps(vars(read_options))
-
-
-def _state(connection: sql.Connection) -> State:
-    query = "SELECT reading, attributes, events, latest FROM casecast_state"
-    read_options, types, events, latest = connection.exec_driver_sql(query).one()
-    if read_options is not None:
-        fields: dict[str, Any] = json.loads(read_options)
-        fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
-        read_options = ReadOptions(**fields)
-    return State(read_options, json.loads(types), events, latest)
+def _warn_of_types(sent: Tally, before: State, state: State) -> None:
+    """Says which of the values that were sent no model will see as they were meant."""
+    for name in filter(state.attributes.counts.__contains__, sent.counts):
+        old, kind = before.attributes.types.get(name, "text"), state.attributes.types[name]
+        if kind == "text" != old:
+            warn(f"{name!r} held {old}s, and is text from now on: it has codes, or too many values of another kind.")
+        elif misfits := sent.misfits(name, kind):
+            warn(f"{name!r} holds {kind}s; {misfits:,} of the new values do not, and count as empty.")
+    if rare := [name for name in sent.counts if name in state.attributes.counts and name not in state.types]:
+        warn(f"So few events have {enumerated(rare)} that they are stored, but not learnt from or shown.")

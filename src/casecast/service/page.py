@@ -5,7 +5,8 @@ from html import escape
 from threading import Lock
 
 from casecast.evaluation.backtest import Evaluation
-from casecast.monitor.live import Monitor, NotReady
+from casecast.monitor.errors import NotReady
+from casecast.monitor.live import Monitor
 from casecast.progress import muted
 from casecast.report import forecast_page
 

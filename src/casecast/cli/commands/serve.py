@@ -1,15 +1,20 @@
 import os
 from contextlib import closing
-from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from casecast.cli.options import Learning, ModelName
+from casecast.cli.report import log_name
 from casecast.cli.source import Source
 from casecast.durations import parse_duration
 from casecast.errors import CasecastError, require
 from casecast.progress import note
+
+if TYPE_CHECKING:
+    from casecast.log import EventLog
+    from casecast.log.read_options import ReadOptions
+    from casecast.monitor.live import Monitor
 
 
 def serve(
@@ -28,7 +33,7 @@ def serve(
         str, Option(metavar="DURATION", help="Try a renewal this often, even without drift or decay.")
     ] = "30d",
     frozen: Annotated[bool, Option("--frozen", help="Renew the model only when asked to.")] = False,
-    replay: Annotated[bool, Option("--replay", help="Take the latest event's time as now, for old logs.")] = False,
+    replay: Annotated[bool, Option("--replay", help="Always take the latest event's time as now.")] = False,
     model: ModelName = "boosted",
     learning: Learning,
     source: Source,
@@ -36,8 +41,6 @@ def serve(
     """Take events over HTTP, forecast live, and keep the model up to date."""
     for module in ("fastapi", "prometheus_client", "sqlalchemy", "uvicorn"):
         require(module, "serve")
-    from casecast.io.zones import zone_named
-    from casecast.log.read_options import ReadOptions
     from casecast.monitor.live import Monitor
     from casecast.service import guard, server
 
@@ -50,24 +53,39 @@ def serve(
     models = [name for name in start or [] if server.is_model_file(name)]
     if len(models) > 1:
         raise CasecastError("Give one model file at most.")
+    upkeep: dict[str, Any] = {"template": template, "renew_every": days, "frozen": frozen, "replay": replay}
     with (
         server.listen(host, port) as listener,
-        closing(Monitor(database, template=template, renew_every=days, frozen=frozen, replay=replay)) as monitor,
+        closing(Monitor(database, read_options=_read_options(source), **upkeep)) as monitor,
     ):
         if models and not monitor.adopt(models[0]):
             note(f"The database has had this model before. Going on with its model {monitor.served().version}.")
         logs = [name for name in start or [] if not server.is_model_file(name)]
         for name in logs:
-            counts = monitor.upload(source.read(name, like=monitor.store.state().read_options))
-            note(f"Stored {counts['stored']:,} events; {counts['duplicates']:,} were there already.")
-        if logs and monitor.registry.served is None:
+            _store(monitor, source.read(name, like=monitor.intake.like()), log_name(name))
+        if logs:
             monitor.train()
-        state = monitor.store.state()
-        if state.read_options is None:
-            zone = zone_named(source.timezone or "UTC")
-            names = ReadOptions(case=source.case, activity=source.activity, timestamp=source.timestamp)
-            if source.timezone or names != ReadOptions():
-                monitor.store.read_like(replace(names, timezone=zone))
-        if state.latest and (quiet := int(monitor.moment().timestamp() - state.latest / 1e6) // 86_400) > 30:
-            note(f"The latest event is {quiet:,} days old, and forecasts are as of today. --replay takes it as now.")
+        if (state := monitor.store.state()).events and not monitor.is_live(state):
+            note(f"Forecasts are as of the latest event, {monitor.moment():%Y-%m-%d %H:%M}.")
         server.run(monitor, listener, token)
+
+
+def _read_options(source: Source) -> "ReadOptions":
+    from casecast.io.zones import zone_named
+    from casecast.log.read_options import ReadOptions
+
+    given = {name: value for name, value in vars(source).items() if value and hasattr(ReadOptions, name)}
+    given |= {"milestones": tuple(source.milestones or ()), "timezone": source.timezone and zone_named(source.timezone)}
+    return ReadOptions(**given)
+
+
+def _store(monitor: "Monitor", log: "EventLog", name: str) -> None:
+    """A log is stored at the first start only: at a later one it would undo the corrections since."""
+    if monitor.store.has_had(log):
+        note("The database has had this log before. Going on with its events.")
+        return
+    counts = monitor.upload(log, name=name)
+    note(
+        f"Stored {counts['stored']:,} events, changed {counts['changed']:,} and removed {counts['removed']:,}; "
+        f"{counts['duplicates']:,} were there already."
+    )
