@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import settings
 
-from casecast import EventLog, cli, generate_log
+from casecast import EventLog, cli, generate_log, generate_tickets
 
 pytest_plugins = ["caseloads", "postgres"]
 
@@ -19,6 +19,12 @@ settings.load_profile("quick")
 def claims():
     """The generated log, with open cases. `casecast.log.generate` states its truth."""
     return generate_log(600)
+
+
+@pytest.fixture(scope="session")
+def tickets():
+    """The generated desk, with open tickets. `casecast.log.generate_tickets` states its truth."""
+    return generate_tickets(1_500, days=58)
 
 
 @pytest.fixture(scope="session")

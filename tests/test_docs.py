@@ -1,4 +1,4 @@
-"""Runs the examples of each page, in order, in a folder that holds claims.csv."""
+"""Runs the examples of each page, in order, in a folder that holds claims.csv and tickets.csv."""
 
 import pkgutil
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from casecast import generate_log, write_log
+from casecast import generate_log, generate_tickets, write_log
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,6 +24,7 @@ def run_examples(run, tmp_path, monkeypatch):
     def run_all(text):
         monkeypatch.chdir(tmp_path)
         write_log(generate_log(400), "claims.csv")
+        write_log(generate_tickets(500, days=58), "tickets.csv")
         names = {"__name__": "example"}
         for language, title, body in BLOCK.findall(text):
             if title:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from casecast.io.write import write_log
     from casecast.log.eventlog import EventLog
     from casecast.log.generate import generate_log
+    from casecast.log.generate_tickets import generate_tickets
     from casecast.monitor import renew
     from casecast.prediction.clock import Clock
 
@@ -30,6 +31,7 @@ __all__ = [
     "detect_drift",
     "evaluate",
     "generate_log",
+    "generate_tickets",
     "profile",
     "read_log",
     "renew",
@@ -47,6 +49,7 @@ _HOMES = {
     "detect_drift": "insight.drift",
     "evaluate": "evaluation.backtest",
     "generate_log": "log.generate",
+    "generate_tickets": "log.generate_tickets",
     "profile": "insight.profile",
     "read_log": "io.read",
     "renew": "monitor",

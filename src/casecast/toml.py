@@ -1,5 +1,6 @@
 """The TOML files in which users write what they know."""
 
+import json
 import os
 import tomllib
 from pathlib import Path
@@ -27,3 +28,8 @@ def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise CasecastError(f'{path} is not TOML: {error}. Names go in quotation marks: "Pay claim".') from error
     raise CasecastError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a TOML file.")
+
+
+def toml_value(value: str | bool | list[str]) -> str:
+    """A value as a TOML file holds it."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -148,5 +148,5 @@ def test_the_demo_writes_a_report_and_replaces_nothing(run, tmp_path, monkeypatc
     own.write_text("mine")
     assert run("demo", "--folder", own.parent).code == 2
     assert "casecast-demo-2" in run("demo").err
-    assert "more than 21 days" in (tmp_path / "casecast-demo-2" / "report.html").read_text(encoding="utf-8")
+    assert "High: 8bh" in (tmp_path / "casecast-demo-2" / "report.html").read_text(encoding="utf-8")
     assert list(own.parent.iterdir()) == [own] and own.read_text() == "mine"

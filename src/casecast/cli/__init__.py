@@ -17,7 +17,7 @@ from casecast.cli.lightgbm_import import LightGbmWithoutAdapters
 from casecast.errors import CasecastError
 
 COMMANDS = {
-    "Forecast": ["demo", "forecast", "train", "predict", "evaluate", "next"],
+    "Forecast": ["demo", "init", "forecast", "train", "predict", "evaluate", "next"],
     "Act on forecasts": ["explain", "workload", "unusual", "label", "rules", "simulate"],
     "Understand a log": ["profile", "causes", "drift", "automaton", "encode", "convert"],
     "Keep watch": ["serve", "renew"],

@@ -53,7 +53,7 @@ class Job:
                     return note(f"Wrote {parquet.write_parquet(ranked, zone, out):,} rows to {out}.")
                 table = parquet.fetched(ranked, zone)
             if not rows.every_event:
-                note(summary(table))
+                note(f"{summary(table)} {self.forecaster.local.timer_hint(table)}".strip())
             return deliver(table, out, show_forecasts)
 
 

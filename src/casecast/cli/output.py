@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from casecast.errors import CasecastError
+from casecast.files import replacing
 from casecast.progress import enumerated, note
 
 if TYPE_CHECKING:
@@ -42,6 +43,22 @@ def check_model_out(out: Path, *inputs: str | Path) -> None:
     check_out(out, *inputs)
     if out.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet", ".json", ".xes", ".gz", ".html"):
         raise CasecastError(f"This writes a model, not a {out.suffix} file. Name it, say, {out.stem}.casecast.")
+
+
+def check_draft_out(out: Path | None, log: str) -> None:
+    check_out(out, log)
+    if out is not None and out.expanduser().exists():
+        raise CasecastError(f"{out} exists, and a new draft would undo your edits. Choose another name, or delete it.")
+
+
+def deliver_draft(draft: str, out: Path | None, flag: str) -> None:
+    """Writes a file for the user to edit and give to `flag`; without `out`, prints it."""
+    if out is None:
+        sys.stdout.buffer.write(draft.encode())
+        return
+    with replacing(out) as file:
+        file.write_bytes(draft.encode())
+    note(f"Wrote a draft to {out}. Edit it, then give it to {flag}.")
 
 
 def check_table_out(out: Path | None, *inputs: str | Path) -> None:

@@ -21,7 +21,7 @@ def deliver_forecasts(
 ) -> None:
     forecasts = forecaster.predict(log, as_of=as_of, **rows.arguments())
     if not rows.every_event:
-        note(summary(forecasts))
+        note(f"{summary(forecasts)} {forecaster.timer_hint(forecasts)}".strip())
     deliver(forecasts, out, show_forecasts)
 
 
@@ -44,15 +44,17 @@ def summary(forecasts: "pl.DataFrame") -> str:
 def show_forecasts(forecasts: "pl.DataFrame") -> None:
     import polars as pl
 
-    from casecast.prediction.rows import chance_in_words, has_deadline
+    from casecast.prediction.rows import chance_in_words, has_deadline, has_own_clock
 
     if forecasts.is_empty():
         return
     risks = [name for name in forecasts.columns if name == "p_late" or name.startswith("p(")]
     timed = "remaining_days" in forecasts.columns
     extras = forecasts.columns[forecasts.columns.index("finish_at" if timed else "next_probability_3") + 1 :]
-    extras = [name for name in extras if name not in (*risks, "due_at") and forecasts[name][:SHOWN].count()]
-    in_days = timed and suitable_unit(forecasts.select(pl.median("remaining_days")).item()) == "day"
+    own_cells = *risks, "due_at", "p_reach", "clock_left_hours", "paused"
+    extras = [name for name in extras if name not in own_cells and forecasts[name][:SHOWN].count()]
+    clocked = has_own_clock(forecasts)
+    in_days = timed and not clocked and suitable_unit(forecasts.select(pl.median("remaining_days")).item()) == "day"
 
     def day(moment: datetime | None) -> str | None:
         return moment.strftime("%Y-%m-%d" if in_days else "%Y-%m-%d %H:%M") if moment else None
@@ -65,12 +67,17 @@ def show_forecasts(forecasts: "pl.DataFrame") -> None:
         }
         if has_deadline(forecasts):
             cells |= {"Due": day(row["due_at"]), "Finishes": day(row["finish_at"]) if row["status"] == "open" else None}
+            if clocked:
+                left = "" if row["clock_left_hours"] is None else f"{row['clock_left_hours']:,.1f} h"
+                cells["Clock left"] = left + " (paused)" * bool(row.get("paused"))
         elif timed and row["status"] == "open":
             low, high = row["remaining_days_low"], row["remaining_days_high"]
             unit = suitable_unit(high)
             cells["Next in"] = in_words(row["next_in_days"])
             cells["Finishes"] = day(row["finish_at"])
             cells["80% sure to finish in"] = f"{in_words(low, unit).split()[0]}–{in_words(high, unit)}"
+        if "p_reach" in row:
+            cells["Gets there"] = chance_in_words(row["p_reach"])
         for name in risks:
             cells["Late" if name == "p_late" else name[2:-1]] = (
                 None if row[name] is None else chance_in_words(row[name])

@@ -1,20 +1,22 @@
 """A log's cases at one moment, with their workload, reasons, similar cases and unusual ones."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from casecast.errors import unknown
+from casecast.errors import CasecastError, unknown
 from casecast.explain import reasons, similar, unusual, waiting
 from casecast.explain.effects import Effects
 from casecast.log import EventLog
 from casecast.log.eventlog import idle_days
 from casecast.planning import workload
+from casecast.prediction import distributions
 from casecast.prediction.prediction import Prediction
 from casecast.prediction.predictor import Predictor
+from casecast.prediction.targets import parse_due_date
 from casecast.survival.status import CLOSED
 
 Cases = str | Sequence[str] | None
@@ -50,8 +52,7 @@ class Caseload:
     @cached_property
     def standing(self) -> np.ndarray:
         """For each case of `log`, the row of its latest event; or of its finish, if later events do not count."""
-        milestone = self.forecaster.milestone
-        return milestone.episodes(self.log).standing[self.log.last] if milestone else self.log.last
+        return self.forecaster.standing(self.log, self.log.last)
 
     def numbers(self, cases: Cases) -> np.ndarray:
         """The places of these cases in `log`."""
@@ -79,11 +80,39 @@ class Caseload:
         Args:
             cases: One or more case names. Default: those open or stalled.
         """
+        return self.forecaster.columns(self._prediction(cases), deadline=self.forecaster.own_deadline)
+
+    def next_chances(self, cases: Cases = None) -> pl.DataFrame:
+        """The `probability` of each `activity` being next, if the `case` goes on; likeliest first.
+
+        Args:
+            cases: One or more case names. Default: those open or stalled.
+        """
+        return distributions.next_chances(self._prediction(cases))
+
+    def finished_by(self, dates: str | date | Iterable[str | date], cases: Cases = None) -> pl.DataFrame:
+        """For each `case` and `date`, the chance `p_finished` of having finished by then.
+
+        With a milestone, that is in any way, and `p_reach` is the chance of having got there.
+
+        Args:
+            dates: One or more. A date without a time of day lasts until its end.
+            cases: One or more case names. Default: those open or stalled.
+        """
+        if self.log.read_options.untimed:
+            raise CasecastError("A log without timestamps has no finish dates.")
+        moments = [
+            parse_due_date(each, self.log.time_zone) for each in ([dates] if isinstance(dates, str | date) else dates)
+        ]
+        asked = pl.Series(moments, dtype=self.log.events["timestamp"].dtype)
+        return distributions.finished_by(self.forecaster, self._prediction(cases), asked)
+
+    def _prediction(self, cases: Cases) -> Prediction:
         numbers, log = self.numbers(cases), self.log
         if not self.forecaster.model.across_cases and len(numbers):
             log, numbers = log.cases(numbers), np.arange(len(numbers))
         rows = log.last[numbers]
-        return self.forecaster.columns(self.forecaster.predict_prefixes(log, rows, idle_days(log, rows, self.as_of)))
+        return self.forecaster.predict_prefixes(log, rows, idle_days(log, rows, self.as_of))
 
     def workload(self, per: str = "week", periods: int = 8) -> workload.Workload:
         """How many open cases finish in each coming hour, day, week or month, and which activities come next.

@@ -35,7 +35,6 @@ from casecast.prediction.reach import Reach
 from casecast.prediction.rows import by_urgency, chance_in_words, with_kept
 from casecast.prediction.zero_shot import Descriptions, read_descriptions
 from casecast.progress import note, stage, warn
-from casecast.storage import fitted
 from casecast.survival.history import History
 from casecast.survival.status import CLOSED
 
@@ -82,8 +81,6 @@ class Forecaster(Predictor):
     """Domain rules that the forecasts obey: a TOML file, a mapping of the same form, or `Rules`."""
     descriptions: Any = None
     """What activities mean, by name or in a TOML file. They find the stand-in for one never seen in training."""
-    clock_defaults: ClockDefaults | None = fitted()
-    own_deadline: Deadline | None = fitted()
 
     def __post_init__(self) -> None:
         if isinstance(self.model, str):

@@ -17,6 +17,7 @@ from casecast.prediction.clock import FIRST_EVENT, Clock
 from casecast.prediction.deadlines import Deadline
 from casecast.prediction.pauses import Timelines
 from casecast.prediction.targets import Target, latest_values
+from casecast.prediction.timers import Timer, find_timers
 from casecast.storage import Stored
 
 STARTS_FIRST = 0.95  # the share of the cases in which a start date must be no later than the first event
@@ -42,16 +43,17 @@ class ClockDefaults(Stored):
     hours: str
     started: str | None
     timelines: Timelines | None
+    timers: list[Timer]
 
     @classmethod
     def learn(cls, log: EventLog, finished: EventLog, seed: int = 0) -> Self:
         """From a log, and from its finished cases up to their finish."""
-        return cls(str(WorkingHours.learn(log)), start_column(log), Timelines.of(finished, seed))
+        return cls(str(WorkingHours.learn(log)), start_column(log), Timelines.of(finished, seed), find_timers(finished))
 
     @classmethod
     def of_old_model(cls, log: EventLog) -> Self:
         """A model file of format 1 has none. Its clocks start at the first event, as they did."""
-        return cls(str(WorkingHours.learn(log)), None, None)
+        return cls(str(WorkingHours.learn(log)), None, None, [])
 
     def deadline(self, clock: Clock, log: EventLog, activities: Collection[str] = ()) -> Deadline | None:
         """What a clock means in this log, if it has a deadline. `activities` are known beside the log's own."""

@@ -16,6 +16,7 @@ from casecast.log.eventlog import idle_days
 from casecast.log.read_options import ReadOptions
 from casecast.prediction import zero_shot
 from casecast.prediction.chunks import in_chunks
+from casecast.prediction.clock_defaults import ClockDefaults
 from casecast.prediction.deadlines import Deadline
 from casecast.prediction.event_sampler import EventSampler
 from casecast.prediction.outcomes import Outcome
@@ -23,6 +24,7 @@ from casecast.prediction.paths import Paths
 from casecast.prediction.prediction import TIME_COLUMNS, Prediction
 from casecast.prediction.quantiles import quantile_columns
 from casecast.prediction.reach import Reach
+from casecast.prediction.timers import timer_hint
 from casecast.progress import NAMED, enumerated, warn
 from casecast.storage import Stored
 from casecast.survival.curves import Curves, blurred
@@ -50,6 +52,9 @@ class Predictor(Stored):
     classifiers: list[Outcome]
     milestone: Milestone | None
     reach: Reach | None
+    clock_defaults: ClockDefaults | None
+    own_deadline: Deadline | None
+    """What the forecaster's own clock means in the log that it learnt from."""
     small_sample_blur: float
     """The share of each curve that is spread out, because a small log has not shown every pace."""
 
@@ -100,7 +105,7 @@ class Predictor(Stored):
             belief = replace(belief, wait=wait, after=after)
         p_end, p_quiet = estimate or (belief.p_end, belief.wait.lasting(idle))
         if self.milestone and self.milestone.until:
-            p_end = np.where(self.milestone.is_at(seen, rows), 1, p_end)
+            p_end = np.where(self.milestone.is_finish(seen, rows), 1, p_end)
         belief = replace(belief, p_end=p_end)
         prediction = Prediction(
             log, seen, rows, idle, belief, p_quiet, self.activities, self.status_model, offset, novel
@@ -132,6 +137,14 @@ class Predictor(Stored):
             said = [f"{name!r} (treated as {repr(alike[name]) if name in alike else 'unknown'})" for name in named]
             warn(f"Activities not seen in training ({len(unseen)}): {', '.join(said)}.")
 
+    def timer_hint(self, forecasts: pl.DataFrame) -> str:
+        """A suggestion of `--until`, if most of the open cases in these rows only wait for a timer; else empty."""
+        return timer_hint(self.clock_defaults.timers, forecasts) if self.clock_defaults and not self.reach else ""
+
+    def standing(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        """The event at which each prefix stands: its last, or its finish if later events do not count."""
+        return self.milestone.episodes(self._in_own_words(log)[0]).standing[rows] if self.milestone else rows
+
     def if_reached(self, prediction: Prediction) -> tuple["Predictor", Prediction]:
         """The predictor of the cases that get to the milestone, and its prediction of the same prefixes."""
         if self.reach is None or self.reach.model is None:
@@ -157,10 +170,8 @@ class Predictor(Stored):
         if self.read_options.untimed:
             rows = rows.drop(pl.selectors.matches(TIME_COLUMNS))
         # Deadlines and outcomes are about whole cases, up to their latest finish.
-        whole, standing = prediction.seen, prediction.rows
-        if self.milestone:
-            whole = self._in_own_words(prediction.log)[0]
-            standing = self.milestone.episodes(whole).standing[standing]
+        whole = self._in_own_words(prediction.log)[0] if self.milestone else prediction.seen
+        standing = self.standing(prediction.log, prediction.rows)
         more = [pl.Series("p_reach", self.reach.chances(prediction))] if self.reach else []
         more += [] if deadline is None else deadline.columns(prediction, standing).get_columns()
         more += [pl.Series(outcome.name, outcome.column(prediction, whole, standing)) for outcome in self.classifiers]

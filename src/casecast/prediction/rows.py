@@ -31,6 +31,15 @@ def has_deadline(rows: pl.DataFrame) -> bool:
     return {"due_at", "p_late"} <= set(rows.columns)
 
 
+def has_own_clock(rows: pl.DataFrame) -> bool:
+    """Whether the time left on the clock says more than the due date: it can pause, or it counts working time."""
+    if "clock_left_hours" not in rows.columns:
+        return False
+    to_go = (pl.col("due_at") - pl.col("as_of")).dt.total_seconds() / 3_600
+    differs = ((to_go - pl.col("clock_left_hours")).abs() > 1 / 60) & (pl.col("status") != "closed")
+    return "paused" in rows.columns or rows.select(differs.any()).item()
+
+
 def standing(rows: pl.DataFrame) -> pl.Series:
     """Which of `STANDINGS` each row of a forecast has."""
     tests = {FINISHED: pl.col("status") == "closed", STALLED: pl.col("status") == "stalled"}

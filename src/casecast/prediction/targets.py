@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from difflib import get_close_matches
 from typing import NamedTuple, Self
 
@@ -74,6 +74,12 @@ def _end_of_bare_dates(dates: pl.Series) -> pl.Series:
     return dates.zip_with(dates != dates.dt.truncate("1d"), dates.dt.offset_by("1d") - timedelta(seconds=1))
 
 
+def parse_due_date(given: str | date, zone: str) -> datetime:
+    """A date that a user gave. Without a time of day it lasts until its end."""
+    moment = pl.Series([parse_moment(given, zone)])
+    return (moment if ":" in str(given) else _end_of_bare_dates(moment)).item()
+
+
 @dataclass(frozen=True)
 class Target(Stored):
     """One `duration` or `date` for all cases, or else what their `column` says."""
@@ -104,8 +110,7 @@ class Target(Stored):
             parse_allowance(f"1{unit}", hours)
             return cls._of_column(name.strip(), unit.strip(), log, hours)
         if re.search(r"\b[0-9]{4}\b(?!\.?[0-9]*\s*[a-zA-Z]+$)", text) and not text.strip().isdigit():
-            moment = pl.Series([parse_moment(text, log.time_zone)])
-            return cls(date=microseconds((moment if ":" in text else _end_of_bare_dates(moment)).item()))
+            return cls(date=microseconds(parse_due_date(text, log.time_zone)))
         if not text.strip()[:1].isdigit():
             raise CasecastError(f"{unknown('column', text, log.attributes)} {_EXAMPLES}")
         parse_allowance(text, hours)

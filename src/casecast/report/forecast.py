@@ -102,7 +102,12 @@ def forecast_page(
         "forecast.html",
         tiles=[(key, f"{counts.get(key, 0):,}", text) for key, text in MEANINGS.items() if key in (*judged, *counts)],
         trust=found,
-        basis=[lateness, forecaster.finish_in_words, _hindsight(forecaster.screening)],
+        basis=[
+            *filter(None, [forecaster.timer_hint(forecasts)]),
+            lateness,
+            forecaster.finish_in_words,
+            _hindsight(forecaster.screening),
+        ],
         worklist=worklist,
     )
     made.evaluation = evaluation

@@ -14,7 +14,7 @@ from casecast.explain.reasons import sums
 from casecast.explain.waiting import waiting_in_words
 from casecast.forecast.caseload import Caseload
 from casecast.log.eventlog import SECOND
-from casecast.prediction.rows import STANDINGS, standing
+from casecast.prediction.rows import STANDINGS, has_own_clock, standing
 from casecast.report.markup import isolated
 
 ROWS, EXPLAINED, EVENTS = 60_000, 2_000, 200  # the most cases, cases with reasons, and events of one case
@@ -66,6 +66,12 @@ def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[st
     fields |= {field: seconds(name) for field, name in (times | {"due": "due_at"}).items() if name in listed.columns}
     if "p_late" in listed.columns:
         fields["late"] = (pl.col("p_late") * 10_000).floor() / 10_000  # down, so that none crosses the alarm
+    if has_own_clock(listed):
+        fields["left"] = pl.col("clock_left_hours").round(1)
+    if "paused" in listed.columns:
+        fields["paused"] = pl.col("paused")
+    if "p_reach" in listed.columns:
+        fields["reach"] = pl.col("p_reach").round(3)
     risks = [outcome.name for outcome in caseload.forecaster.classifiers]
     texts = [name for name in ("broken_rule", "treated_as") if name in listed.columns and listed[name].count()]
     extras = [

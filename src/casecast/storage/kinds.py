@@ -18,6 +18,7 @@ KINDS: dict[str, tuple[int, str]] = {
     "clock/defaults": (1, "prediction.clock_defaults:ClockDefaults"),
     "clock/deadline": (1, "prediction.deadlines:Deadline"),
     "clock/target": (1, "prediction.targets:Target"),
+    "clock/timer": (1, "prediction.timers:Timer"),
     "clock/timelines": (1, "prediction.pauses:Timelines"),
     "event-sampler": (1, "prediction.event_sampler:EventSampler"),
     "condition": (1, "prediction.conditions:Condition"),

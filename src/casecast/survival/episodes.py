@@ -15,11 +15,16 @@ import polars as pl
 
 from casecast.errors import CasecastError, check_known
 from casecast.log import CORE, EventLog
+from casecast.progress import NAMED
 from casecast.storage import Stored
 from casecast.survival.history import History
 from casecast.survival.status import CLOSED
 
 PRIOR_EVENTS = 3  # that draw an activity's chance of leading to the milestone again toward its overall one
+FEWEST_ALTERNATIVE, MOST_REACHING = (
+    10,
+    0.02,
+)  # cases that show a step to be another end; the share that still gets there
 
 
 def _latest(marked: np.ndarray) -> np.ndarray:
@@ -30,6 +35,19 @@ def _either(names: Sequence[str]) -> str:
     return " or ".join(map(repr, names))
 
 
+def _alternatives(log: EventLog, there: np.ndarray, after: np.ndarray, before: np.ndarray) -> list[str]:
+    """The masks mark the events at the milestone, those after one, and those before one."""
+    codes = log.codes()
+    is_later_step = np.bincount(codes, after) >= FEWEST_ALTERNATIVE
+    is_later_step &= np.bincount(codes, before) <= MOST_REACHING * np.bincount(codes)
+    left = log.followed & ~there & ~after & ~is_later_step[codes]
+    moves, closing, reaching = (
+        np.bincount(codes, left & marked) for marked in (left, np.roll(is_later_step[codes] & ~there, -1), before)
+    )
+    found = (closing >= np.maximum(FEWEST_ALTERNATIVE, moves / 2)) & (reaching <= MOST_REACHING * moves)
+    return [log.activities[code] for code in np.flatnonzero(found)]
+
+
 @dataclass(frozen=True)
 class Milestone(Stored):
     """Where episodes end, and what reopens a case."""
@@ -38,6 +56,8 @@ class Milestone(Stored):
     """The milestone's activities. A case stays closed after one, unless it goes back to an earlier step."""
     ends_with: list[str]
     """The activities that finish a case, if the user named them. Without `until`, any other reopens it."""
+    alternatives: list[str]
+    """Learnt ends such as Cancelled: cases go from them to what follows the milestone, and not to the milestone."""
     earlier: list[str]
     """The earlier steps: the activities after which a case usually gets to the milestone, even if it has before."""
     known: list[str]
@@ -52,7 +72,7 @@ class Milestone(Stored):
         check_known("activity", [*until, *ends_with], log.activities)
         log = log.until(as_of)
         if not until:
-            return cls([], ends_with, [], log.activities)
+            return cls([], ends_with, [], [], log.activities)
         there = log.codes(until) < len(until)
         if not (there & (log.step > 1)).any():
             raise CasecastError(
@@ -66,11 +86,13 @@ class Milestone(Stored):
         )
         again = (led_again + PRIOR_EVENTS * led / np.maximum(visits, 1)) / (revisits + PRIOR_EVENTS)
         earlier = [name for name, chance in zip(log.activities, again, strict=True) if chance >= 0.5]
-        return cls(until, ends_with, earlier, log.activities)
+        alternatives = [] if ends_with else _alternatives(log, there, after, before)
+        earlier = [name for name in earlier if name not in alternatives]
+        return cls(until, ends_with, alternatives, earlier, log.activities)
 
     @property
     def finishes(self) -> list[str]:
-        return list(dict.fromkeys([*self.until, *self.ends_with]))
+        return list(dict.fromkeys([*self.until, *self.ends_with, *self.alternatives]))
 
     def episodes(self, log: EventLog) -> "Episodes":
         finish = log.codes(self.finishes) < len(self.finishes)
@@ -93,9 +115,14 @@ class Milestone(Stored):
         """Whether each of these events of a log of episodes is at the milestone."""
         return episodes.codes(self.until)[rows] < len(self.until)
 
+    def is_finish(self, episodes: EventLog, rows: np.ndarray) -> np.ndarray:
+        """Whether each of these events of a log of episodes is at the milestone, or at another certain end."""
+        return episodes.codes(self.finishes)[rows] < len(self.finishes)
+
     def __str__(self) -> str:
         otherwise = f"it ends with {_either(self.ends_with)}" if self.ends_with else "it ends in another way"
-        return f"A case is finished when it gets to {_either(self.until)}, or when {otherwise}."
+        examples = f", such as {_either(self.alternatives[:NAMED])}" if self.alternatives else ""
+        return f"A case is finished when it gets to {_either(self.until)}, or when {otherwise}{examples}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +198,7 @@ class Episodes:
 def history_to(
     milestone: Milestone | None, log: EventLog, as_of: datetime, *, all_closed: bool = False, sample: bool = False
 ) -> History:
-    """As `History.of`. With a milestone each episode is a case, and one that got there is closed for certain."""
+    """As `History.of`. With a milestone each episode is a case, and one at a finish is closed for certain."""
     if milestone is None:
         return History.of(log, as_of, all_closed=all_closed, sample=sample)
     cut = milestone.episodes(log).log
@@ -180,7 +207,7 @@ def history_to(
     seen = [name for name in ends if name in cut.activities]
     history = History.of(cut, as_of, all_closed=all_closed, ends_with=seen, sample=sample)
     history.status_model.ends_with = ends
-    there = milestone.is_at(history.log, history.log.last)
+    there = milestone.is_finish(history.log, history.log.last)
     return replace(
         history, p_closed=np.where(there, 1.0, history.p_closed), status=np.where(there, CLOSED, history.status)
     )

@@ -9,9 +9,19 @@ from casecast.cli.report import deliver_report
 from casecast.cli.worklist import show_forecasts, summary
 from casecast.errors import CasecastError
 from casecast.progress import note
+from casecast.toml import read_toml
 
-FILES = "claims.csv", "forecasts.csv", "report.html"
-DEADLINE = "21d"
+FILES = "tickets.csv", "desk.toml", "forecasts.csv", "report.html", "claims.csv"
+SETTINGS = """\
+log = "tickets.csv"
+timezone = "Europe/Amsterdam"
+until = "Resolved"
+deadline = "priority: High=8bh, Medium=3bd, Low=5bd"
+hours = "Mon-Fri 09:00-17:00"
+holidays = "NL"
+paused-in = "Waiting for customer"
+keep = "priority"
+"""
 
 
 def demo(
@@ -19,23 +29,26 @@ def demo(
         Path | None, Option(help="Where the log and the results go. Default: a new folder, casecast-demo.")
     ] = None,
 ) -> None:
-    """Forecast a built-in log of expense claims, and write a report."""
-    from casecast import Forecaster, generate_log, write_log
+    """Forecast a built-in ticket desk against its service levels, and write a report."""
+    from casecast import Clock, Forecaster, generate_log, generate_tickets, write_log
     from casecast.io.write import write_table
     from casecast.report import forecast_page
 
-    claims, table, report = _new_files(folder)
-    log = generate_log()
-    write_log(log, claims)
-    note(f"A made-up log of {log.n_cases:,} expense claims is in {claims}.")
-    forecaster = Forecaster().fit(log)
-    forecasts = forecaster.predict(log, deadline=DEADLINE)
+    tickets, config, table, report, claims = _new_files(folder)
+    log, desk = generate_tickets(), read_toml(SETTINGS)
+    write_log(log, tickets)
+    write_log(generate_log(), claims)
+    config.write_text(SETTINGS, encoding="utf-8")
+    note(f"A made-up log of {log.n_cases:,} tickets is in {tickets}, and the desk's settings are in {config}.")
+    clock = Clock(desk["deadline"], hours=desk["hours"], holidays=desk["holidays"], paused_in=desk["paused-in"])
+    forecaster = Forecaster(until=desk["until"], deadline=clock).fit(log)
+    forecasts = forecaster.predict(log, keep=desk["keep"])
     write_table(forecasts, table)
     note(summary(forecasts))
     show_forecasts(forecasts.filter(status="open")[:10])
-    note(f"All the forecasts are in {table}.")
-    deliver_report(forecast_page(forecaster, log, deadline=DEADLINE, name=claims.name), report)
-    note(f"For your own log: casecast forecast LOG --deadline {DEADLINE} --report report.html")
+    note(f"All the forecasts are in {table}. The manual's other log, of expense claims, is {claims}.")
+    deliver_report(forecast_page(forecaster, log, keep=desk["keep"], name=tickets.name), report)
+    note("For your own log: casecast init LOG --out desk.toml, then casecast forecast --config desk.toml")
 
 
 def _new_files(folder: Path | None) -> list[Path]:

@@ -1,15 +1,11 @@
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from casecast.cli.options import AllClosed, AsOf, EndsWith, Until
-from casecast.cli.output import check_out
+from casecast.cli.output import check_draft_out, deliver_draft
 from casecast.cli.source import LogArgument, Source
-from casecast.errors import CasecastError
-from casecast.files import replacing
-from casecast.progress import note
 
 
 def rules(
@@ -26,20 +22,7 @@ def rules(
     """Draft rules from a log's finished cases, to edit and give to --rules."""
     from casecast.forecast.rules import mine_rules
 
-    check_out(out, log)
-    if out is not None and out.expanduser().exists():
-        raise CasecastError(f"{out} exists, and a new draft would undo your edits. Choose another name, or delete it.")
-    draft = mine_rules(
-        source.read(log),
-        confidence=confidence,
-        as_of=as_of,
-        until=until or (),
-        ends_with=ends_with or (),
-        all_closed=all_closed,
-    ).encode()
-    if out is None:
-        sys.stdout.buffer.write(draft)
-        return
-    with replacing(out) as file:
-        file.write_bytes(draft)
-    note(f"Wrote a draft to {out}. Edit it, then give it to --rules.")
+    check_draft_out(out, log)
+    finish = {"until": until or (), "ends_with": ends_with or ()}
+    draft = mine_rules(source.read(log), confidence=confidence, as_of=as_of, all_closed=all_closed, **finish)
+    deliver_draft(draft, out, "--rules")

@@ -1,12 +1,12 @@
 """The kinds of rule, and how a TOML file states them."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from casecast.errors import CasecastError, unknown
 from casecast.storage import Stored
+from casecast.toml import toml_value
 
 EXAMPLES = {
     "activities": '["Audit claim"]',
@@ -54,7 +54,7 @@ class Rule(Stored):
 
 
 def _quoted(names: Sequence[str]) -> str:
-    return json.dumps(names[0] if len(names) == 1 else list(names), ensure_ascii=False).replace("\x7f", "\\u007f")
+    return toml_value(names[0] if len(names) == 1 else list(names))
 
 
 def _misshapen(kind: str, found: Any) -> CasecastError:

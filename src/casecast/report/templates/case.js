@@ -28,8 +28,10 @@ function outlook(row) {
   const finish = `finish around ${date(row.finish)} (80% range: ${date(row.low)} to ${date(row.high)}).`;
   const deadline = row.due == null ? ""
     : row.due < 0 ? ` It was due ${duration(-row.due)} ago, on ${date(row.due)}.`
-    : ` It is due on ${date(row.due)}; the chance of being late is ${percent(row.late)}.`;
-  return (stalled(row) ? `It is unlikely to move without a push. If it does, it should ${finish}` : `It should ${finish}`) + deadline;
+    : ` It is due on ${date(row.due)}${row.paused ? " if its paused clock resumes now" : ""}; the chance of being late is ${percent(row.late)}.`;
+  const left = row.left > 0 ? ` Its clock has ${number(row.left)} h left.` : "";
+  const reach = row.reach < 0.99 ? ` The chance that it gets to the milestone is ${percent(row.reach)}; the dates assume that it does.` : "";
+  return (stalled(row) ? `It is unlikely to move without a push. If it does, it should ${finish}` : `It should ${finish}`) + reach + deadline + left;
 }
 
 function sum([title, lines]) {
@@ -63,7 +65,7 @@ function story(row, [step, past, times, path, levels, ...others]) {
   const waited = (n) => (n && times[n] > times[n - 1] ? `, after ${duration(times[n] - times[n - 1])}` : "");
   const chart = data.timed && [
     html("h3", {}, "Chance of having finished"), finishChart(row, levels),
-    html("small", {}, "If the case goes on. The shaded band is the 80% range."),
+    html("small", {}, `If the case ${"reach" in row ? "gets to the milestone" : "goes on"}. The shaded band is the 80% range.`),
   ];
   return html("div", { class: "halves" },
     html("div", {}, chart, html("h3", {}, "Why"), why(row)),

@@ -25,14 +25,14 @@ function duration(seconds) {
   return `${number(amount)} ${unit}${amount === 1 ? "" : "s"}`;
 }
 
-// Times of day are shown where the typical case is less than two days from its finish.
+// Times of day are shown where the typical case is less than two days from its finish, or a clock counts hours.
 function chooseDateForms(typical) {
   const clock = (locale, parts) => {
     const format = new Intl.DateTimeFormat(locale, { timeZone: data.zone, ...parts });
     return (seconds) => format.format(1000 * (data.asOf + seconds));
   };
   const DATE = { day: "numeric", month: "short" }, TIME = { hour: "2-digit", minute: "2-digit" }, YEAR = { year: "numeric" };
-  const brief = typical < 2 * DAY ? { ...DATE, ...TIME, ...(typical < 600 && { second: "2-digit" }) } : DATE;
+  const brief = typical < 2 * DAY || data.fields.includes("left") ? { ...DATE, ...TIME, ...(typical < 600 && { second: "2-digit" }) } : DATE;
   const short = clock("en-GB", brief), long = clock("en-GB", { ...brief, ...YEAR }), yearOf = clock("en-GB", YEAR);
   date = (seconds) => (brief.hour && yearOf(seconds) === yearOf(0) ? short : long)(seconds);
   exactDate = clock("en-GB", { ...DATE, ...TIME, ...YEAR });

@@ -16,6 +16,8 @@ function tableColumns() {
     { field: "since", key: "quiet", title: "Quiet for", style: "number minor", rank: (at) => -at, cell: (row) => duration(-row.since) },
     { field: "next", title: "Likely next", style: data.timed ? "minor" : "", cell: (row) => [named(row.next), ` (${percent(row.chance)})`] },
     { field: "due", title: "Due", style: "date", cell: (row) => date(row.due) },
+    { field: "left", title: "Clock left", style: "number", cell: (row) => `${number(row.left)} h${row.paused ? ", paused" : ""}` },
+    { field: "reach", title: "Gets there", style: "number minor", cell: (row) => percent(row.reach) },
     { field: "finish", title: "Expected finish", style: data.fields.includes("due") ? "date minor" : "date", value: finish, cell: (row) => date(row.finish) },
     ...data.extras.map(({ title, chance }, n) => ({
       field: `extra${n}`, key: `.${title}`, title, extra: true, menu: !chance, style: chance ? "number minor" : "minor",
@@ -153,6 +155,7 @@ function download() {
   const fields = [
     ["case", "case"], ["standing", "status"], ["change", "change"], ["late", "p_late"], ["last", "activity"],
     ["since", "timestamp", isoDate], ["next", "next_activity"], ["chance", "next_probability"], ["due", "due_at", isoDate],
+    ["left", "clock_left_hours"], ["paused", "paused"], ["reach", "p_reach"],
     ["finish", "finish_at", finish], ["low", "finish_at_low", finish], ["high", "finish_at_high", finish],
     ...data.extras.map(({ title }, n) => [`extra${n}`, title]),
   ].filter(([field]) => data.fields.includes(field));
