@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from casecast.evaluation.model_checks import check_model
     from casecast.forecast.forecaster import Forecaster
     from casecast.forecast.simulation import simulate
+    from casecast.forecast.since import changes_since
     from casecast.insight.causes import causes
     from casecast.insight.drift import detect_drift
     from casecast.insight.profile import profile
@@ -27,6 +28,7 @@ __all__ = [
     "EventLog",
     "Forecaster",
     "causes",
+    "changes_since",
     "check_model",
     "detect_drift",
     "evaluate",
@@ -45,6 +47,7 @@ _HOMES = {
     "EventLog": "log.eventlog",
     "Forecaster": "forecast.forecaster",
     "causes": "insight.causes",
+    "changes_since": "forecast.since",
     "check_model": "evaluation.model_checks",
     "detect_drift": "insight.drift",
     "evaluate": "evaluation.backtest",

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from report.browsing import CASES, column, downloaded
 
+from casecast import changes_since
 from casecast.report import forecast_page
 
 
@@ -70,3 +71,10 @@ def test_a_clock_with_fractions_of_a_second_shows_no_time_early(visit, forecaste
         moment = dates.events["timestamp"].max() + timedelta(seconds=fraction)
         rows = downloaded(visit(forecast_page(forecaster, dates, as_of=moment, deadline="21d", backtest=False)))
         assert {row[name][11:] for row in rows for name in ("timestamp", "due_at")} == {"00:00:00"}
+
+
+def test_a_count_of_changes_leads_to_those_cases(visit, forecaster, claims):
+    changes = changes_since(forecaster, claims, "2024-12-20", deadline="21d")
+    tab = visit(forecast_page(forecaster, claims, deadline="21d", since=changes, backtest=False))
+    tab.click("#changes a:text-is('New')")
+    assert {row["case"] for row in downloaded(tab)} == set(changes.cases.filter(change="New")["case"]) != set()

@@ -11,7 +11,7 @@ from casecast.errors import CasecastError, unknown
 from casecast.toml import read_toml
 
 Flags = dict[str, Any]
-FILES = {"log", "like", "out", "report", "rules", "descriptions", "labels", "holidays", "database"}
+FILES = {"log", "like", "out", "report", "rules", "descriptions", "labels", "holidays", "database", "since"}
 """The flags whose values may be files. In a config file, those are found from its own folder."""
 
 
@@ -24,7 +24,7 @@ def _flags(command: Any) -> Flags:
 def _located(key: str, value: str, folder: Path) -> str:
     if key not in FILES or value == "-" or value.startswith("~") or "://" in value:
         return value
-    if key == "holidays" and not (folder / value).is_file():
+    if key in ("holidays", "since") and not (folder / value).is_file():
         return value
     return str(folder / value)
 

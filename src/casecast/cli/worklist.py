@@ -2,27 +2,62 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from casecast.cli.options import Rows
+from typer import Option
+
+from casecast.cli.options import ROWS, Rows
 from casecast.cli.output import SHOWN, deliver, show
 from casecast.durations import in_words, suitable_unit
+from casecast.errors import CasecastError
 from casecast.progress import note
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from casecast.explain.changes import Changes
     from casecast.forecast.forecaster import Forecaster
     from casecast.log import EventLog
 
 
+Since = Annotated[
+    str | None,
+    Option(
+        "--since",
+        metavar="FILE|TIME",
+        help="Say what has changed since an earlier forecast: its --out file, or a date.",
+        rich_help_panel=ROWS,
+    ),
+]
+
+
+def read_since(since: str | None, log: "EventLog", as_of: datetime | None, rows: Rows) -> Any:
+    """What --since names. It is read first, since --out may replace it."""
+    if since is None:
+        return None
+    if rows.every_event or as_of is None:
+        raise CasecastError("--since compares two moments. Leave out either it or --every-event.")
+    from casecast.forecast.since import earlier_forecast
+
+    return earlier_forecast(since, log, as_of)
+
+
 def deliver_forecasts(
-    forecaster: "Forecaster", log: "EventLog", as_of: datetime | None, rows: Rows, out: Path | None
-) -> None:
-    forecasts = forecaster.predict(log, as_of=as_of, **rows.arguments())
+    forecaster: "Forecaster", log: "EventLog", as_of: datetime | None, rows: Rows, out: Path | None, since: Any = None
+) -> "Changes | None":
+    """Returns the changes `since` an earlier forecast, if there is one."""
+    forecasts, changes = forecaster.predict(log, as_of=as_of, **rows.arguments()), None
+    if since is not None:
+        from casecast.forecast.since import changes_since
+
+        changes = changes_since(forecaster, log, since, as_of=as_of, deadline=rows.clock())
+        counts = ", ".join(f"{count:,} {kind.lower()}" for kind, count in changes.counts.items())
+        note(" ".join([f"Since {changes.since:%Y-%m-%d %H:%M}: {counts}.", *changes.sentences]))
+        forecasts = changes.added_to(forecasts)
     if not rows.every_event:
         note(f"{summary(forecasts)} {forecaster.timer_hint(forecasts)}".strip())
     deliver(forecasts, out, show_forecasts)
+    return changes
 
 
 def summary(forecasts: "pl.DataFrame") -> str:
@@ -51,7 +86,7 @@ def show_forecasts(forecasts: "pl.DataFrame") -> None:
     risks = [name for name in forecasts.columns if name == "p_late" or name.startswith("p(")]
     timed = "remaining_days" in forecasts.columns
     extras = forecasts.columns[forecasts.columns.index("finish_at" if timed else "next_probability_3") + 1 :]
-    own_cells = *risks, "due_at", "p_reach", "clock_left_hours", "paused"
+    own_cells = *risks, "due_at", "p_reach", "clock_left_hours", "paused", "finish_moved_days"
     extras = [name for name in extras if name not in own_cells and forecasts[name][:SHOWN].count()]
     clocked = has_own_clock(forecasts)
     in_days = timed and not clocked and suitable_unit(forecasts.select(pl.median("remaining_days")).item()) == "day"

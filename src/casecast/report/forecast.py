@@ -9,15 +9,18 @@ import numpy as np
 from casecast.durations import UNITS, suitable_unit
 from casecast.errors import CasecastError
 from casecast.evaluation.backtest import Evaluation, evaluate
+from casecast.explain.changes import Changes
 from casecast.explain.waiting import team_and_owner
 from casecast.forecast.caseload import Caseload
 from casecast.forecast.forecaster import FEW_CASES, Forecaster, Moment, listed
+from casecast.forecast.since import changes_since
 from casecast.leakage.screening import Screening
 from casecast.log.eventlog import EventLog, microseconds
 from casecast.log.sampling import sample_cases
 from casecast.prediction.clock import Clock, DeadlineSetting
 from casecast.prediction.rows import LATE, LIKELY_LATE, NO_DEADLINE, ON_TRACK, STALLED
 from casecast.progress import muted, stage
+from casecast.report.changes import changes_heading, changes_values
 from casecast.report.figures import Column, Figure, top_note
 from casecast.report.markup import counted, day, minute
 from casecast.report.pages import Page, Section, page
@@ -48,6 +51,7 @@ def forecast_page(
     as_of: Moment = None,
     deadline: DeadlineSetting = None,
     keep: Sequence[str] = (),
+    since: Any = None,
     all_closed: bool = False,
     backtest: bool | Evaluation = True,
     name: str = "",
@@ -61,6 +65,7 @@ def forecast_page(
         deadline: A deadline such as "30d", or a `Clock`. Default: the forecaster's own; if it has none, no case
             is called late.
         keep: Attributes to show in the worklist, each with a menu. The team and the owner are shown anyway.
+        since: What `changes_since` takes or returns. The changes then lead the page.
         all_closed: Every case in the log is finished.
         backtest: True trains the model three more times, False skips that, and an `Evaluation` is used as it
             is.
@@ -71,7 +76,7 @@ def forecast_page(
     >>> forecast_page(casecast.Forecaster().fit(log), log, deadline="14d", backtest=False).figures["map"]
     Figure('Process map')
     """
-    caseload = forecaster.caseload(log, as_of=as_of)
+    caseload = forecaster.caseload(export := forecaster.read(log), as_of=as_of)
     log, timed = caseload.log, not caseload.log.read_options.untimed
     keep = list(dict.fromkeys([*listed(keep), *team_and_owner(log, forecaster.screening)]))
     with stage("Making the report"), muted():
@@ -79,6 +84,10 @@ def forecast_page(
         forecasts = with_standing(
             forecaster.predict(log, as_of=caseload.as_of, keep=keep, paths=True, deadline=deadline), keep
         )
+        if since is not None:
+            if not isinstance(since, Changes):
+                since = changes_since(forecaster, export, since, as_of=caseload.as_of, deadline=deadline)
+            forecasts = since.added_to(forecasts)
         found, evaluation, how = _checked(forecaster, caseload, deadline, all_closed, backtest)
         going = forecasts.filter(status="open")
         ahead = workload_figures(caseload, going["remaining_days"]) if timed and len(going) else {}
@@ -93,14 +102,17 @@ def forecast_page(
     counts = dict(forecasts["standing"].value_counts().iter_rows())
     judged = (LIKELY_LATE, LATE, ON_TRACK) if deadline is not None else ()
     moment = f"As of {minute(caseload.as_of)} {caseload.as_of:%Z}; forecasts count from then. " if timed else ""
+    standing = _heading(len(going), counts, deadline is not None)
     made = page(
         "Forecast",
         name,
-        _heading(len(going), counts, deadline is not None),
+        changes_heading(since) if since else standing,
         f"{moment}The log has {counted(log.n_cases, 'case')} and {counted(len(log), 'event')}.",
         sections,
         "forecast.html",
         tiles=[(key, f"{counts.get(key, 0):,}", text) for key, text in MEANINGS.items() if key in (*judged, *counts)],
+        changes=since and changes_values(since),
+        standing=standing,
         trust=found,
         basis=[
             *filter(None, [forecaster.timer_hint(forecasts)]),

@@ -72,6 +72,8 @@ def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[st
         fields["paused"] = pl.col("paused")
     if "p_reach" in listed.columns:
         fields["reach"] = pl.col("p_reach").round(3)
+    if "change" in listed.columns:
+        fields["change"] = pl.col("change")
     risks = [outcome.name for outcome in caseload.forecaster.classifiers]
     texts = [name for name in ("broken_rule", "treated_as") if name in listed.columns and listed[name].count()]
     extras = [

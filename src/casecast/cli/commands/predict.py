@@ -3,7 +3,7 @@ from casecast.cli.options import AsOf, Descriptions, ModelArgument, Out, Report,
 from casecast.cli.output import announce_as_of, check_table_out, load_model
 from casecast.cli.report import check_report, log_name, report_forecasts
 from casecast.cli.source import LogArgument, Source
-from casecast.cli.worklist import deliver_forecasts
+from casecast.cli.worklist import Since, deliver_forecasts, read_since
 
 
 def predict(
@@ -16,6 +16,7 @@ def predict(
     descriptions: Descriptions = None,
     until: TrainedUntil = None,
     rows: Rows,
+    since: Since = None,
     spark: Master = None,
     source: Source,
 ) -> None:
@@ -26,10 +27,11 @@ def predict(
     if descriptions is not None:
         forecaster.describe(descriptions)
     if spark:
-        with on_spark(spark, forecaster, log, source, as_of, report=report) as job:
+        with on_spark(spark, forecaster, log, source, as_of, report=report, since=since) as job:
             job.deliver(rows, out)
         return
     events = source.read(log, like=forecaster.read_options)
     moment = None if rows.every_event and as_of is None else announce_as_of(events, as_of)
-    deliver_forecasts(forecaster, events, moment, rows, out)
-    report_forecasts(forecaster, events, rows, report, as_of=moment, name=log_name(log))
+    earlier = read_since(since, events, moment, rows)
+    changes = deliver_forecasts(forecaster, events, moment, rows, out, earlier)
+    report_forecasts(forecaster, events, rows, report, as_of=moment, since=changes, name=log_name(log))
