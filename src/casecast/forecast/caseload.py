@@ -104,7 +104,7 @@ class Caseload:
         moments = [
             parse_due_date(each, self.log.time_zone) for each in ([dates] if isinstance(dates, str | date) else dates)
         ]
-        asked = pl.Series(moments, dtype=self.log.events["timestamp"].dtype)
+        asked = pl.Series(moments, dtype=pl.Int64).cast(self.log.events["timestamp"].dtype)
         return distributions.finished_by(self.forecaster, self._prediction(cases), asked)
 
     def _prediction(self, cases: Cases) -> Prediction:

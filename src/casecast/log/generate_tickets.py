@@ -12,6 +12,7 @@ import polars as pl
 
 from casecast.log.calendars import instants
 from casecast.log.eventlog import DAY, HOUR, EventLog
+from casecast.log.read_options import ReadOptions
 from casecast.log.working_hours import WorkingHours
 from casecast.log.working_time import working_time
 
@@ -78,4 +79,4 @@ def generate_tickets(cases: int = 4000, *, seed: int = 0, days: int = 163, finis
         priority=pl.Series(["High", "Medium", "Low"])[priority[number]],
         category=pl.Series(["Access", "Software", "Hardware"])[category[number]],
     )
-    return EventLog.ordered(table)
+    return EventLog.ordered(table, ReadOptions(timezone=ZONE))

@@ -53,9 +53,9 @@ class Deadline(Stored):
     def _is_date(self) -> bool:
         return self.target.date is not None or self.target.holds_dates
 
-    def review(self, log: EventLog, clock: Clock) -> None:
+    def review(self, log: EventLog, clock: Clock, *, sample: bool = False) -> None:
         """Says how the clock runs in this log, which cases it leaves out, and which of its settings do nothing."""
-        self.target.review(log, self._hours)
+        self.target.review(log, self._hours, sample=sample)
         working = self.target.at(log, log.last, self._hours).working.any()
         if working:
             learnt = "" if clock.hours else " (learnt from the log; --hours overrides)"

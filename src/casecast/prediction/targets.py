@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from difflib import get_close_matches
 from typing import NamedTuple, Self
 
@@ -74,10 +74,10 @@ def _end_of_bare_dates(dates: pl.Series) -> pl.Series:
     return dates.zip_with(dates != dates.dt.truncate("1d"), dates.dt.offset_by("1d") - timedelta(seconds=1))
 
 
-def parse_due_date(given: str | date, zone: str) -> datetime:
-    """A date that a user gave. Without a time of day it lasts until its end."""
-    moment = pl.Series([parse_moment(given, zone)])
-    return (moment if ":" in str(given) else _end_of_bare_dates(moment)).item()
+def parse_due_date(given: str | date, zone: str) -> int:
+    """A date that a user gave, in microseconds since 1970. Without a time of day it lasts until its end."""
+    moment = parse_moment(given, zone)
+    return microseconds(moment if ":" in str(given) else moment.replace(hour=23, minute=59, second=59))
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Target(Stored):
             parse_allowance(f"1{unit}", hours)
             return cls._of_column(name.strip(), unit.strip(), log, hours)
         if re.search(r"\b[0-9]{4}\b(?!\.?[0-9]*\s*[a-zA-Z]+$)", text) and not text.strip().isdigit():
-            return cls(date=microseconds(parse_due_date(text, log.time_zone)))
+            return cls(date=parse_due_date(text, log.time_zone))
         if not text.strip()[:1].isdigit():
             raise CasecastError(f"{unknown('column', text, log.attributes)} {_EXAMPLES}")
         parse_allowance(text, hours)
@@ -163,8 +163,8 @@ class Target(Stored):
                 raise CasecastError(said)
             warn(said)
 
-    def review(self, log: EventLog, hours: WorkingHours) -> None:
-        """Says which cases get no target."""
+    def review(self, log: EventLog, hours: WorkingHours, *, sample: bool) -> None:
+        """Says which cases get no target, and how many unless the log is only a `sample`."""
         if self.column is None:
             return
         targets = self.at(log, log.last, hours)
@@ -173,7 +173,8 @@ class Target(Stored):
         values = as_text(latest_values(log, self.column, log.last).filter(missing)).drop_nulls().unique().sort()
         what = "date" if self.holds_dates else "target"
         named = f" No {what} for {enumerated(values.to_list())}." if len(values) else ""
-        warn(f"{missing.sum():,} of {log.n_cases:,} cases have no {what} in {self.column!r}, and get no p_late.{named}")
+        count = "Some" if sample else f"{missing.sum():,} of {log.n_cases:,}"
+        warn(f"{count} cases have no {what} in {self.column!r}, and get no p_late.{named}")
 
     def at(self, log: EventLog, rows: np.ndarray, hours: WorkingHours) -> Targets:
         """The targets as they stood at these events. A date without a time of day lasts until its end."""

@@ -15,7 +15,7 @@ from casecast.forecast.forecaster import Moment, listed
 from casecast.io.as_of import resolve_as_of
 from casecast.log.eventlog import CORE
 from casecast.prediction.clock import DeadlineSetting
-from casecast.progress import muted, note
+from casecast.progress import muted
 from casecast.spark import tasks
 from casecast.spark.log import SparkLog, by, read_log, spark_schema
 
@@ -75,7 +75,8 @@ class Forecaster:
         options: dict[str, Any] = {"all_cases": all_cases, "keep": listed(keep), "paths": paths, "quantiles": quantiles}
         specimen = log.specimen
         if due := forecaster.deadline_in(specimen, deadline):
-            note(due.meaning(forecaster.until, specimen))
+            due.target.check_values(specimen)
+            due.review(specimen, forecaster.clock(deadline), sample=True)
         with muted():
             # A trial on the driver checks the arguments, and gives the columns' types.
             first = specimen.with_events(specimen.events[:1])
