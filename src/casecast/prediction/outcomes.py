@@ -49,7 +49,7 @@ def _censoring_survival(days: np.ndarray, known: np.ndarray, watched: np.ndarray
     return np.where(days > 0, curve.at(days, np.zeros(len(days), dtype=np.int64)), 1)
 
 
-def _with_idle_times(history: History, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def with_idle_times(history: History, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The rows at their own moment, and again after idle times like those of open cases, where they lasted so long."""
     waits = history.wait[history.log.followed]
     drawn = [random.choice(waits, len(rows))]
@@ -122,7 +122,7 @@ class Outcome(Stored):
         chance = _censoring_survival(decision_days(rule, labelled) - began, known, history.now - began, going)
         # Without a label, what an ending means is plain, so the trees learn only what happens if the case goes on.
         asked = np.isnan(rule.decided(labelled)) & (log.followed | bool(rule.columns)) & (known > 0)[log.case_of]
-        rows, idle = _with_idle_times(history, np.flatnonzero(asked), random)
+        rows, idle = with_idle_times(history, np.flatnonzero(asked), random)
         drawn = np.sort(random.permutation(len(rows))[:MAX_ROWS])
         rows, idle, case = rows[drawn], idle[drawn], log.case_of[rows[drawn]]
         weights = (known / np.maximum(chance, 1 / MAX_WEIGHT))[case]

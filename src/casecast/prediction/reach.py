@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from casecast.log import EventLog
 from casecast.models.base import Model
-from casecast.prediction.conditions import Condition, GrowingMeasure, Logic
-from casecast.prediction.outcomes import Outcome
 from casecast.prediction.paths import Paths
 from casecast.prediction.prediction import Prediction
-from casecast.progress import muted
+from casecast.prediction.reach_classifier import ReachClassifier
 from casecast.storage import Stored
 from casecast.survival.history import History
-from casecast.survival.status import CLOSED, OPEN, STALLED
+from casecast.survival.status import CLOSED, OPEN
 
 FEW_OTHER_ENDS = 0.02  # with a smaller share of cases that miss the milestone, they hardly alter the times
 LEAST_CHANCE = 0.05  # of getting there, for an open case to be learnt from
@@ -29,7 +28,8 @@ class Reach(Stored):
         baseline: The chance goes by the last activity alone.
     """
 
-    classifier: Outcome
+    until: list[str]
+    classifier: ReachClassifier
     model: Model | None
     """Of the cases that get there. None where nearly all do, so that the forecaster's own model serves."""
     paths: Paths | None
@@ -37,16 +37,10 @@ class Reach(Stored):
     def __init__(
         self, history: History, until: Sequence[str], fit: Callable[[History], Model], seed: int, *, baseline: bool
     ) -> None:
+        self.until, self.classifier = list(until), ReachClassifier(history, until, seed, baseline=baseline)
         log = history.log
-        rule = Condition("reach", Logic("or", [GrowingMeasure("count", ">", 0, name) for name in until]))
-        # A stalled case will not get there, so here it counts as one that ended in another way.
-        decided = replace(history, status=np.where(history.status == STALLED, CLOSED, history.status))
-        with muted():
-            self.classifier = Outcome(rule, decided, log, seed, baseline=baseline)
-        chance = (rule.decided(log)[log.last] == 1).astype(np.float64)
-        there = chance == 1
-        if len(rows := log.last[~there]):
-            chance[~there] = self.classifier.chances(log, rows, history.wait[rows]) * (1 - history.p_closed[~there])
+        chance = self._chances(log, log.last, history.wait[log.last], history.p_closed)
+        there = log.codes(until)[log.last] < len(until)
         self.model = self.paths = None
         if chance.mean() < 1 - FEW_OTHER_ENDS:
             # The E step of the mixture: an open case is censored, and weighs as much as it is likely to get there.
@@ -57,4 +51,10 @@ class Reach(Stored):
 
     def chances(self, prediction: Prediction) -> np.ndarray:
         """`p_reach`: 1 for a case that is there."""
-        return self.classifier.column(prediction, prediction.seen, prediction.rows)
+        return self._chances(prediction.seen, prediction.rows, prediction.idle, prediction.p_closed)
+
+    def _chances(self, log: EventLog, rows: np.ndarray, idle: np.ndarray, p_closed: np.ndarray) -> np.ndarray:
+        chances = (log.codes(self.until)[rows] < len(self.until)).astype(np.float64)
+        asked = (chances == 0) & (p_closed < 1)
+        chances[asked] = (1 - p_closed[asked]) * self.classifier.chances(log, rows[asked], idle[asked])
+        return chances

@@ -14,6 +14,7 @@ KINDS: dict[str, tuple[int, str]] = {
     "outcome": (1, "prediction.outcomes:Outcome"),
     "milestone": (1, "survival.episodes:Milestone"),
     "reach": (1, "prediction.reach:Reach"),
+    "reach/classifier": (1, "prediction.reach_classifier:ReachClassifier"),
     "clock": (1, "prediction.clock:Clock"),
     "clock/defaults": (1, "prediction.clock_defaults:ClockDefaults"),
     "clock/deadline": (1, "prediction.deadlines:Deadline"),

@@ -21,10 +21,8 @@ from casecast.survival.history import History
 from casecast.survival.status import CLOSED
 
 PRIOR_EVENTS = 3  # that draw an activity's chance of leading to the milestone again toward its overall one
-FEWEST_ALTERNATIVE, MOST_REACHING = (
-    10,
-    0.02,
-)  # cases that show a step to be another end; the share that still gets there
+FEWEST_ALTERNATIVE = 10  # cases that show a step to be another end
+MOST_REACHING = 0.02  # the share of them that may still get to the milestone
 
 
 def _latest(marked: np.ndarray) -> np.ndarray:
