@@ -7,6 +7,7 @@ from polars.testing import assert_frame_equal
 
 import casecast
 from casecast import EventLog, Forecaster, storage
+from casecast.forecast.states import current_states
 from casecast.forecast.targets import targets
 
 LAST = pl.col("activity").last()
@@ -118,6 +119,12 @@ def test_profiles_and_targets_count_to_the_milestone(tickets):
     assert known.filter(pl.col("activity").is_in(["Resolved", "Closed"]))["remaining_days"].unique().to_list() == [0]
     again = known.filter(activity="Reopened").drop_nulls("next_in_days")
     assert np.allclose(again["remaining_days"], again["next_in_days"])
+
+
+def test_what_follows_the_milestone_is_no_surprise_and_reopened_cases_keep_their_names(tickets):
+    forecaster = Forecaster("pfa", until="Resolved").fit(tickets.cases(slice(400)))
+    assert not forecaster.caseload(tickets).unusual(50)["reason"].str.contains("after Resolved").any()
+    assert set(current_states(forecaster, tickets)["case"]) == set(forecaster.predict(tickets)["case"])
 
 
 def test_a_timer_is_pointed_out_only_where_there_is_one(forecaster, tickets, claims):

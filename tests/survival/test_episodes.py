@@ -5,7 +5,7 @@ from casecast import CasecastError
 from casecast.survival.episodes import Milestone
 
 # Open, work, resolve, close; a note may come at any time, and b is a ticket that came back.
-USUAL = ["owrc"] * 10 + ["onwnrnc"] * 8 + ["owrbwrc"] * 4 + ["owx"] * 3
+USUAL = ["owrc"] * 20 + ["onwnrnc"] * 8 + ["owrbwrc"] * 4 + ["owx"] * 3
 
 
 def learnt(log, until="r", ends_with=()):
@@ -18,6 +18,13 @@ def traces(log):
 
 def test_a_step_reopens_a_case_only_if_it_usually_leads_to_the_milestone_again(log_of):
     assert set(learnt(log_of(*USUAL)).earlier) == {"o", "w", "b"}
+
+
+def test_the_usual_course_after_a_first_response_reopens_nothing(log_of):
+    assert learnt(log_of(*["orc"] * 10, *["orqrc"] * 10)).earlier == ["o"]
+    often = log_of(*["orc"] * 10, *["orqrc"] * 10)
+    often = often.with_events(often.events.with_columns(pl.col("activity").replace("q", "Re-opened")))
+    assert set(learnt(often).earlier) == {"o", "Re-opened"}
 
 
 def test_a_step_that_leads_past_the_milestone_is_another_end(log_of):

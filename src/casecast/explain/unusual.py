@@ -1,6 +1,7 @@
 """Unusual cases: those with a step that the model would rarely expect."""
 
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,12 +11,13 @@ from casecast.log import DAY, EventLog
 from casecast.log.eventlog import microseconds
 from casecast.prediction.prediction import Prediction
 from casecast.prediction.predictor import Predictor
+from casecast.survival.episodes import Milestone
 
 START, ACTIVITY, WAIT, SILENCE = range(4)
 MIN_CHANCE = 2.0**-20  # no model resolves a smaller chance
 
 
-def _steps(prediction: Prediction, now: float, starts: dict[str, float]) -> pl.DataFrame:
+def _steps(prediction: Prediction, now: float, starts: dict[str, float], milestone: Milestone | None) -> pl.DataFrame:
     """For each event: the least likely thing about what followed it, and the chance of anything as unlikely."""
     log, rows, belief = prediction.log, prediction.rows, prediction.belief
     followed, every = log.followed[rows], np.arange(len(rows))
@@ -35,6 +37,8 @@ def _steps(prediction: Prediction, now: float, starts: dict[str, float]) -> pl.D
             np.where(followed, 1, belief.p_end + (1 - belief.p_end) * lasting),
         ]
     )
+    if milestone:  # the model has not learnt what follows a finish
+        chances[milestone.is_finish(prediction.seen, rows), ACTIVITY:] = 1
     kind = chances.argmin(axis=1)
     unusual_row = np.where(kind == START, rows, following)
     table = log.events.select("case", "activity", "timestamp")[unusual_row].with_columns(
@@ -78,9 +82,8 @@ def unusual(forecaster: Predictor, log: EventLog, as_of: datetime, top: int | No
     as_rare = firsts.select(pl.col("count").cum_sum().alias("total"), "count").select(pl.max("total").over("count"))
     starts = dict(zip(firsts["activity"], as_rare["total"] / log.n_cases, strict=True))
     now = microseconds(as_of) / DAY
-    steps = _most_surprising(
-        pl.concat(forecaster.map_predictions(log, None, lambda prediction: _steps(prediction, now, starts)))
-    )[:top]
+    work = partial(_steps, now=now, starts=starts, milestone=forecaster.milestone)
+    steps = _most_surprising(pl.concat(forecaster.map_predictions(log, None, work)))[:top]
     timed = not log.read_options.untimed
     reasons = pl.Series("reason", [_reason(step, timed) for step in steps.iter_rows(named=True)], pl.String)
     return steps.select("case", "surprise", "step", "activity", *["timestamp"] * timed, reasons)

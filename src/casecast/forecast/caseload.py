@@ -54,6 +54,9 @@ class Caseload:
         """For each case of `log`, the row of its latest event; or of its finish, if later events do not count."""
         return self.forecaster.standing(self.log, self.log.last)
 
+    def _to_finish(self, log: EventLog) -> EventLog:
+        return self.forecaster.milestone.episodes(log).trimmed if self.forecaster.milestone else log
+
     def numbers(self, cases: Cases) -> np.ndarray:
         """The places of these cases in `log`."""
         if cases is None:
@@ -121,7 +124,7 @@ class Caseload:
             per: "hour", "day", "week" or "month".
             periods: How many of them.
         """
-        return workload.workload(self._predictions[1], self.log, self.closed, self.as_of, per, periods)
+        return workload.workload(self._predictions[1], self._to_finish(self.log), self.closed, self.as_of, per, periods)
 
     def drivers(self) -> pl.DataFrame:
         """What moves each target most, beside the last activity: `target`, `driver`, `effect`, `unit`, `share`."""
@@ -154,10 +157,7 @@ class Caseload:
             cases: One or more case names. Default: those open or stalled.
             top: How many nearest neighbours to give for each.
         """
-        log, milestone = self._effects.reference, self.forecaster.milestone
-        return similar.similar(
-            milestone.episodes(log).trimmed if milestone else log, self.closed, self.numbers(cases), top
-        )
+        return similar.similar(self._to_finish(self._effects.reference), self.closed, self.numbers(cases), top)
 
     def unusual(self, top: int | None = 20) -> pl.DataFrame:
         """The cases with the most `surprise`, open or not, each with the `step` that caused it and the `reason`.

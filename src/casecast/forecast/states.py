@@ -35,7 +35,9 @@ def current_states(forecaster: Forecaster, log: Any, *, as_of: Moment = None) ->
     moment = resolve_as_of(log, as_of)
 
     def states(prediction: Prediction) -> pl.DataFrame:
-        return model.state_chances(prediction.seen, prediction.rows[prediction.status != CLOSED])
+        rows = prediction.rows[prediction.status != CLOSED]
+        episodes, cases = (each.events["case"][rows] for each in (prediction.seen, prediction.log))
+        return model.state_chances(prediction.seen, rows).with_columns(pl.col("case").replace(episodes, cases))
 
     usual = (
         model.automaton.edges.drop_nulls("activity")

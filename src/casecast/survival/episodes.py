@@ -4,6 +4,7 @@ An *episode* runs from a case's start to its first such finish. Later events are
 case and begins another episode.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -21,6 +22,8 @@ from casecast.survival.history import History
 from casecast.survival.status import CLOSED
 
 PRIOR_EVENTS = 3  # that draw an activity's chance of leading to the milestone again toward its overall one
+MOST_REOPENED, LEAST_BEFORE = 0.15, 0.1  # shares: of the cases that got there, and of a step's events
+_REOPENS = re.compile(r"\bre-?open", re.IGNORECASE)
 FEWEST_ALTERNATIVE = 10  # cases that show a step to be another end
 MOST_REACHING = 0.02  # the share of them that may still get to the milestone
 
@@ -33,8 +36,27 @@ def _either(names: Sequence[str]) -> str:
     return " or ".join(map(repr, names))
 
 
+def _earlier_steps(log: EventLog, there: np.ndarray, after: np.ndarray, before: np.ndarray) -> list[str]:
+    """The activities that usually lead to the milestone, even if the case has been there.
+
+    The masks mark the events at the milestone, those after one, and those before one.
+    """
+    codes, reaching = log.codes(), len(np.unique(log.case_of[there]))
+    led, visits, led_again, revisits = (
+        np.bincount(codes, marked) for marked in (before, before | after, before & after, after)
+    )
+    leads = (led_again + PRIOR_EVENTS * led / np.maximum(visits, 1)) / (revisits + PRIOR_EVENTS) >= 0.5
+    # A step that many cases take after a first response, and hardly any before, is the process going on.
+    pairs = np.unique(log.case_of[after].astype(np.int64) * len(led) + codes[after])
+    onward = np.bincount(pairs % len(led), minlength=len(led)) > MOST_REOPENED * reaching
+    onward &= led - led_again < LEAST_BEFORE * visits
+    return [
+        name for code, name in enumerate(log.activities) if _REOPENS.search(name) or (leads[code] and not onward[code])
+    ]
+
+
 def _alternatives(log: EventLog, there: np.ndarray, after: np.ndarray, before: np.ndarray) -> list[str]:
-    """The masks mark the events at the milestone, those after one, and those before one."""
+    """The steps from which cases go to what follows the milestone, and not to it. The masks are as above."""
     codes = log.codes()
     is_later_step = np.bincount(codes, after) >= FEWEST_ALTERNATIVE
     is_later_step &= np.bincount(codes, before) <= MOST_REACHING * np.bincount(codes)
@@ -55,9 +77,9 @@ class Milestone(Stored):
     ends_with: list[str]
     """The activities that finish a case, if the user named them. Without `until`, any other reopens it."""
     alternatives: list[str]
-    """Learnt ends such as Cancelled: cases go from them to what follows the milestone, and not to the milestone."""
+    """Learnt ends, such as Cancelled, that a closing step follows as it does the milestone."""
     earlier: list[str]
-    """The earlier steps: the activities after which a case usually gets to the milestone, even if it has before."""
+    """The steps that reopen a case."""
     known: list[str]
     """All activities of the log that was learnt from, also those that come only beyond a finish."""
 
@@ -79,13 +101,8 @@ class Milestone(Stored):
             )
         total = there.cumsum()
         after, before = total > (total - there)[log.first][log.case_of], total < total[log.last][log.case_of]
-        led, visits, led_again, revisits = (
-            np.bincount(log.codes(), marked) for marked in (before, before | after, before & after, after)
-        )
-        again = (led_again + PRIOR_EVENTS * led / np.maximum(visits, 1)) / (revisits + PRIOR_EVENTS)
-        earlier = [name for name, chance in zip(log.activities, again, strict=True) if chance >= 0.5]
         alternatives = [] if ends_with else _alternatives(log, there, after, before)
-        earlier = [name for name in earlier if name not in alternatives]
+        earlier = [name for name in _earlier_steps(log, there, after, before) if name not in alternatives]
         return cls(until, ends_with, alternatives, earlier, log.activities)
 
     @property
