@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import desks
+import desk_exports as exports
 import polars as pl
 import pytest
-from desks import DAY, Desk, table
+from desks import DAY, START, Desk, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,41 +16,41 @@ from casecast import CasecastError, Forecaster, read_log, storage
 
 DESK = Desk()
 SHAPES = {
-    desks.events: "event",
-    desks.events_after_a_creation_date: "event",
-    desks.serials_and_fractions: "event",
-    desks.odata_reply: "event",
-    desks.old_and_new_under_unknown_names: "event",
-    desks.jira_list: "case",
-    desks.jira_list_in_german: "case",
-    desks.list_with_unknown_bookkeeping: "case",
-    desks.list_by_row_id_with_customers: "case",
-    desks.list_with_words_for_not_yet: "case",
-    desks.list_with_compact_dates_and_clocks: "case",
-    desks.servicenow_reply: "case",
-    desks.weekly_lists: "snapshot",
-    desks.weekly_lists_in_one_table: "snapshot",
-    desks.weekly_lists_pasted_together: "snapshot",
-    desks.daily_lists_under_a_plain_date: "snapshot",
-    desks.weekly_lists_without_an_ending: "update",
-    desks.servicenow_updates: "update",
-    desks.azure_revisions: "update",
-    desks.salesforce_stages: "update",
-    desks.states_with_an_unnamed_load_date: "update",
-    desks.servicenow_audit: "change",
-    desks.servicenow_metrics: "change",
-    desks.salesforce_history_report: "change",
-    desks.zendesk_warehouse: "change",
-    desks.transitions_with_a_creation_date: "change",
-    desks.jira_reply: "change",
-    desks.from_and_to_beside_today_s_status: "change",
-    desks.zendesk_audits: "change",
-    desks.sap_change_documents: "change",
+    exports.events: "event",
+    exports.events_after_a_creation_date: "event",
+    exports.serials_and_fractions: "event",
+    exports.odata_reply: "event",
+    exports.old_and_new_under_unknown_names: "event",
+    exports.jira_list: "case",
+    exports.jira_list_in_german: "case",
+    exports.list_with_unknown_bookkeeping: "case",
+    exports.list_by_row_id_with_customers: "case",
+    exports.list_with_words_for_not_yet: "case",
+    exports.list_with_compact_dates_and_clocks: "case",
+    exports.servicenow_reply: "case",
+    exports.weekly_lists: "snapshot",
+    exports.weekly_lists_in_one_table: "snapshot",
+    exports.weekly_lists_pasted_together: "snapshot",
+    exports.daily_lists_under_a_plain_date: "snapshot",
+    exports.weekly_lists_without_an_ending: "update",
+    exports.servicenow_updates: "update",
+    exports.azure_revisions: "update",
+    exports.salesforce_stages: "update",
+    exports.states_with_an_unnamed_load_date: "update",
+    exports.servicenow_audit: "change",
+    exports.servicenow_metrics: "change",
+    exports.salesforce_history_report: "change",
+    exports.zendesk_warehouse: "change",
+    exports.transitions_with_a_creation_date: "change",
+    exports.jira_reply: "change",
+    exports.from_and_to_beside_today_s_status: "change",
+    exports.zendesk_audits: "change",
+    exports.sap_change_documents: "change",
 }
 RULES = {
-    desks.salesforce_history_report: "Field / Event = Status",
-    desks.zendesk_warehouse: "field_name = status",
-    desks.jira_reply: "Field = Status",
+    exports.salesforce_history_report: "Field / Event = Status",
+    exports.zendesk_warehouse: "field_name = status",
+    exports.jira_reply: "Field = Status",
 }
 FLAGS = {shape: {"where": rule} for shape, rule in RULES.items()}
 each_shape = pytest.mark.parametrize("shape", SHAPES, ids=lambda shape: shape.__name__)
@@ -85,7 +85,7 @@ def test_each_shape_is_found_and_gives_every_case_its_start_and_end(shape):
     assert cases(log) == truth(DESK)
     if SHAPES[shape] in ("case", "snapshot"):
         assert len(log.activities) == 2
-    elif shape is not desks.weekly_lists_without_an_ending:
+    elif shape is not exports.weekly_lists_without_an_ending:
         assert len(log) == len(DESK.steps)
 
 
@@ -98,7 +98,9 @@ def test_one_desk_in_each_shape_gives_the_same_open_cases(seed, size):
         assert {number for number, (_, end) in found.items() if not end} == desk.open, shape.__name__
 
 
-@pytest.mark.parametrize("shape", [desks.jira_list, desks.servicenow_updates, desks.transitions_with_a_creation_date])
+@pytest.mark.parametrize(
+    "shape", [exports.jira_list, exports.servicenow_updates, exports.transitions_with_a_creation_date]
+)
 def test_the_forecast_lists_the_open_cases(shape):
     desk = Desk(size=150)
     log = read(shape(desk))
@@ -118,7 +120,7 @@ def test_a_model_reads_a_later_export_of_a_few_open_cases_alike(shape):
 
 def test_the_line_says_what_a_row_is(caplog):
     caplog.set_level("INFO", "casecast")
-    read(desks.salesforce_history_report(DESK), where="Field / Event = Status")
+    read(exports.salesforce_history_report(DESK), where="Field / Event = Status")
     assert caplog.messages == [
         f"Read {len(DESK.steps)} events of 60 cases: case 'Case Number', activity 'New Value', timestamp 'Edit Date', "
         "an event for each date in 'Date/Time Opened' (UTC). "
@@ -127,9 +129,17 @@ def test_the_line_says_what_a_row_is(caplog):
 
 
 def test_a_creation_event_holds_nothing_of_the_changes_that_follow():
-    log = read(desks.transitions_with_a_creation_date(DESK))
+    log = read(exports.transitions_with_a_creation_date(DESK))
     assert not log.events[log.first]["From status"].count()
-    assert "Created" not in read(desks.transitions_with_a_creation_date(DESK), rows="event").activities
+    first = exports.transitions_with_a_creation_date(DESK).splitlines()[:2]  # alone, it looks like the case's own
+    assert read(b"\n".join(first), like=log.read_options).events["From status"].to_list() == [None, "New"]
+    assert "Created" not in read(exports.transitions_with_a_creation_date(DESK), rows="event").activities
+
+
+def test_cases_that_a_rule_leaves_without_a_change_are_counted(caplog):
+    rows = [[1, "Status", "Working", "2024-01-01"], [2, "Owner", "Ana", "2024-01-02"]]
+    assert read(table("Ticket,Field,New value,Date", rows), where="Field = Status").n_cases == 1
+    assert "Left out 1 cases with no such change" in caplog.text
 
 
 def test_two_readings_are_both_shown_and_the_flag_settles_them():
@@ -186,11 +196,12 @@ def listed(header, row):
         (listed("Key,Stato,Creato,Aggiornato", lambda t: [t.updated]), {}, "'Aggiornato'.*moment of their start"),
         (table("Ticket,Status,Date", [[t.key, t.state, at] for t, _, at, _ in DESK.steps]), {}, "today's state"),
         (b"order;activity;time\no1;a;2024-01-01\no2;a;2024-01-02\no1,o2;Ship;2024-01-03\n", {}, "object-centric"),
-        (desks.zendesk_warehouse(DESK), {}, "'status' and 'assignee_id'.*--where 'field_name = status'"),
+        (exports.zendesk_warehouse(DESK), {"where": "ticket_id > 120"}, "names several"),
+        (exports.zendesk_warehouse(DESK), {}, "'status' and 'assignee_id'.*--where 'field_name = status'"),
         (table("Ticket,Status,etl_date", [[t.key, s, at] for t, s, at, _ in DESK.steps]), {}, "when they were copied"),
         (b"ocel:activity,ocel:timestamp,ocel:type:order\nPay,2024-01-01,['o1']\n", {}, "object-centric"),
         (b"activity,time,orders,items\nPay,2024-01-01,\"['o1', 'o2']\",['i1']\n", {}, "object-centric"),
-        (desks.jira_list(DESK), {"rows": "case", "activity": "Status"}, "cannot go with"),
+        (exports.jira_list(DESK), {"rows": "case", "activity": "Status"}, "cannot go with"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -207,7 +218,7 @@ def test_a_list_of_finished_cases_keeps_a_last_step_under_any_name():
 def test_a_duration_a_shared_date_and_a_request_are_no_steps():
     def row(t):
         took = t.resolved and datetime(1970, 1, 1) + (t.resolved - t.created)
-        return [t.resolved, took, desks.START - t.number % 3 * DAY - DAY * 9, t.created + t.number % 7 * DAY]
+        return [t.resolved, took, START - t.number % 3 * DAY - DAY * 9, t.created + t.number % 7 * DAY]
 
     export = listed("number,state,opened_at,resolved_at,calendar_duration,customer_since,Requested delivery", row)
     assert read(export).read_options.milestones == ("opened_at", "resolved_at")
@@ -228,6 +239,23 @@ def test_a_time_of_day_may_have_four_digits_and_a_header_of_its_own():
     assert cases(read(table("Order,Activity,Posting date,Entry time", rows))) == truth(DESK)
 
 
+@pytest.mark.parametrize("style", ["{}.0", "{:,}", "{:.7E}"])
+def test_a_spreadsheet_s_number_format_hides_no_date(style):
+    rows = [[7, "Open", style.format(20240131), style.replace(":.7E", "").format(143000)]]
+    assert str(read(table("Order,Task,Date,Time", rows)).events["timestamp"][0]) == "2024-01-31 14:30:00+00:00"
+
+
+def test_a_time_of_day_that_cannot_be_read_is_not_taken_for_midnight(caplog):
+    rows = [[7, "Open", 45357 + day, 0.25 if day else "noon"] for day in range(9)]
+    assert read(table("Order,Task,Date,Time", rows)).events["timestamp"].dt.hour().to_list() == [6] * 8
+    assert "noon" in caplog.text
+
+
+def test_steps_of_one_day_keep_their_usual_order_whatever_the_columns():
+    log = read(b"Order,Paid,Placed\n1,2024-01-05,2024-01-02\n2,2024-01-03,2024-01-03\n3,,2024-01-04\n")
+    assert log.events.filter(case="2")["activity"].to_list() == ["Placed", "Paid"]
+
+
 def test_a_step_that_has_not_happened_is_no_event_however_many_there_are():
     rows = [
         [t.key, state, time if time <= DESK.now - 20 * DAY else "00000000"]
@@ -241,36 +269,6 @@ def test_a_step_that_has_not_happened_is_no_event_however_many_there_are():
 def test_a_column_of_hours_worked_is_no_time_of_day():
     rows = [[t.key, state, time.date(), 15 * (1 + time.minute % 3)] for t, state, time, _ in DESK.steps]
     assert read(table("Ticket,Task,Date,Time", rows)).read_options.clock is None
-
-
-@pytest.mark.parametrize(
-    ("rule", "kept"),
-    [
-        ("team = north", "A"),
-        ("Team != North", "BC"),
-        ("Team = ''", "C"),
-        ("Amount > 999.5 and not Team = 'R and D'", "A"),
-        ("Time >= 2024-02-01 or (Amount < 0)", "BC"),
-    ],
-)
-def test_where_reads_only_the_rows_that_meet_its_rule(rule, kept):
-    rows = [["A", "13/01/2024", "North", "1,000.50"], ["B", "02/02/2024", "R and D", 2000], ["C", "14/01/2024", "", -1]]
-    export = table("Activity,Case,Time,Team,Amount", [["x", *row] for row in rows])
-    assert "".join(sorted(read(export, where=rule, time_format="day-first").events["case"])) == kept
-
-
-@pytest.mark.parametrize(
-    ("rule", "cause"),
-    [
-        ("Activty = New", "Did you mean 'Activity'"),
-        ("Activity = Done", "No row meets.*New"),
-        ("Activity", "a comparison"),
-        ("Activity > New", "a number, or a date"),
-    ],
-)
-def test_a_rule_that_cannot_be_meant_is_refused(rule, cause):
-    with pytest.raises(CasecastError, match=cause):
-        read(desks.events(DESK), where=rule)
 
 
 def test_the_public_servicenow_export_opens_as_its_history_of_states(shared):

@@ -91,7 +91,15 @@ class CaseDates:
 
     @cached_property
     def steps(self) -> list[str]:
-        """The dates that are events which a case has once."""
+        """The dates that are events which a case has once, in their usual order. That order settles ties."""
+        steps = self._steps()
+
+        def follows(name: str, other: str) -> bool:
+            return _share(self.at[name] > self.at[other]) > _share(self.at[name] < self.at[other])
+
+        return sorted(steps, key=lambda name: sum(follows(name, other) for other in steps))
+
+    def _steps(self) -> list[str]:
         dates = [name for name in self.of_kind(None, "creation", "closing") if name not in self.moving]
         if not self.opening:
             return dates

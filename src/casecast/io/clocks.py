@@ -4,10 +4,11 @@ import polars as pl
 
 from casecast.io import headers
 from casecast.io.table import sample
-from casecast.io.timestamps import CLOCK, NOT_YET, holds_times, read_times
+from casecast.io.timestamps import CLOCK, NOT_YET, as_written, holds_times, read_times
 from casecast.io.values import as_text
 
-_SERIAL = r"^[2-7][0-9]{4}$"  # a spreadsheet's count of days
+_MOST = 0.8  # the share of its values that shows what a column holds
+_COUNTED = r"^(?:[2-7][0-9]{4}|[0-9]{12,13})$"  # a spreadsheet's count of days, or OData's of milliseconds
 _FRACTION = r"^(?:0|0?[.,][0-9]+|[0-9][.,]?[0-9]*[eE]-[0-9]+)$"  # of a day
 _ODATA = r"^PT([0-9]{2})H([0-9]{2})M([0-9]{2})S$"
 _TIMED = r"[1-9]\d?:\d|:\d?[1-9]|^[0-9]{5}[.,]0*[1-9]|^[0-9]{9,}"  # a date that has its time of day
@@ -52,7 +53,7 @@ def _holds_clocks(column: pl.Series) -> bool:
         return False
     text = _as_clock(some)
     fits = text.str.contains(f"(?i)^{CLOCK}$") & text.str.contains(r"^(?:[01]?[0-9]|2[0-4])[:h][0-5]")
-    return fits.sum() > 0.8 * len(text) and not text.str.starts_with("00:").all()
+    return fits.sum() > _MOST * len(text) and not text.str.starts_with("00:").all()
 
 
 def _as_clock(column: pl.Series) -> pl.Series:
@@ -62,13 +63,16 @@ def _as_clock(column: pl.Series) -> pl.Series:
     text = as_text(column)
     if (some := sample(text)).str.contains(":").any():
         return text
-    if some.str.contains(_FRACTION).all():
+    if some.str.contains(_FRACTION).sum() > _MOST * len(some):
         seconds = (text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False) * 86_400).round()
-        return (seconds.clip(0, 86_399) * 1e9).cast(pl.Int64, strict=False).cast(pl.Time).dt.to_string("%T")
+        clocks = (seconds.clip(0, 86_399) * 1e9).cast(pl.Int64, strict=False).cast(pl.Time).dt.to_string("%T")
+        return clocks.zip_with(text.str.contains(_FRACTION).fill_null(False), text)
+    text = text.str.replace(r"^([0-9]+)\.0$|^([0-9]{1,3})[\s.,'’]([0-9]{3})$", "$1$2$3")
+    some = sample(text)
     if some.str.contains("^[0-9]+$").sum() <= len(some) / 2:
         return text.str.replace(_ODATA, "$1:$2:$3")
     widths = text.str.len_bytes()
-    digits = text.str.zfill(4) + "00" if (widths <= 4).all() and (widths >= 3).sum() > 0.8 * text.count() else text
+    digits = text.str.zfill(4) + "00" if (widths <= 4).all() and (widths >= 3).sum() > _MOST * text.count() else text
     return digits.str.zfill(6).str.replace(r"^([0-9]{2})([0-9]{2})([0-9]{2})$", "$1:$2:$3")
 
 
@@ -78,9 +82,9 @@ def with_clock(dates: pl.Series, clocks: pl.Series) -> pl.Series:
     >>> with_clock(pl.Series([20240131, 0]), pl.Series([93000, 0])).to_list()
     ['20240131 09:30:00', '0']
     """
-    day = as_text(dates).str.replace(r"[ T]0?0:00(:00(\.0+)?)?(Z|[+-][0-9:]+)?$", "")
+    day = as_written(dates).str.replace(r"[ T]0?0:00(:00(\.0+)?)?(Z|[+-][0-9:]+)?$", "")
     not_yet = day.str.contains(NOT_YET)
-    if sample(day).str.contains(f"{_SERIAL}|^/Date").any():
+    if sample(day).str.contains(_COUNTED).any():
         day = read_times(day).instants.dt.to_string("%F").zip_with(~not_yet.fill_null(False), day)
     return day + (" " + _as_clock(clocks)).set(not_yet.fill_null(False), None).fill_null("")
 

@@ -27,10 +27,15 @@ def reshaped(whole: Table, chosen: Table, read_options: ReadOptions, like: ReadO
         chosen = chosen.filter(changes)
     if read_options.rows == UPDATE and read_options.timestamp:
         chosen = _without_copies(chosen, read_options)
+    # A rule that only picks a field is not meant to drop a case: one that has not changed yet has been created.
+    if read_options.where and columns_in(read_options.where, whole.frame.columns) == [read_options.field]:
+        cases = whole
     if read_options.milestones:
-        # A rule that only picks a field drops no case: one that has not changed yet has still been created.
-        picks_field = read_options.where and columns_in(read_options.where, whole.frame.columns) == [read_options.field]
-        return _with_milestones(chosen, whole if picks_field else cases, read_options)
+        return _with_milestones(chosen, cases, read_options)
+    if chosen.frame.height < cases.frame.height and read_options.field:
+        before, after = (table.frame[str(read_options.case)].drop_nulls().n_unique() for table in (cases, chosen))
+        if after < before:
+            warn(f"Left out {before - after:,} cases with no such change. Export their creation date to keep them.")
     return chosen
 
 
@@ -74,18 +79,18 @@ def _without_copies(table: Table, read_options: ReadOptions) -> Table:
     )
     if is_series_of_lists(table, str(read_options.case)):
         return table.filter(table.frame.select(update.is_first_distinct()).to_series())
-    for load in set(_dates_of_kind(table.frame, "load")[:1]) - {read_options.timestamp}:
-        return table.filter(table.frame.select(pl.col(load).eq_missing(pl.col(load).first().over(update))).to_series())
-    return table
+    loads = _dates_of_kind(table.frame, "load")
+    if not loads or read_options.timestamp in loads:
+        return table
+    load = pl.col(loads[0])
+    return table.filter(table.frame.select(load.eq_missing(load.first().over(update))).to_series())
 
 
 def _with_milestones(table: Table, cases: Table, read_options: ReadOptions) -> Table:
-    """The table with a row in front for each case's date in a milestone column. It has what no case changes."""
+    """The table with a row in front for each case's date in a milestone column."""
     case, activity, time = str(read_options.case), str(read_options.activity), str(read_options.timestamp)
     frame, clock = table.frame, read_options.clock
-    changing = cases.frame.group_by(case).agg(pl.exclude(case).n_unique() > 1).drop(case).max()
-    own = [name for name in frame.columns if name == case or not changing[name].item()]
-    own = [name for name in own if name not in (activity, time, clock, read_options.field, read_options.start)]
+    own = [case, *(name for name in read_options.case_attributes if name in frame.columns)]
     dates = [with_own_clock(cases.frame, name) for name in read_options.milestones]
     sources, added = [], []
     for date in dates:
@@ -138,5 +143,5 @@ def is_missing(written: pl.Series, *, words: bool = False) -> pl.Series:
     if written.dtype != pl.String:
         return written.is_null()
     if words:
-        return (~written.str.contains("[1-9]") | (written == "99991231")).fill_null(True)
+        return (~written.str.contains(r"[\d--0]") | (written == "99991231")).fill_null(True)
     return (written.str.to_lowercase().is_in([*MISSING, ""]) | written.str.contains(NOT_YET)).fill_null(True)

@@ -38,6 +38,7 @@ _ZONES = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "
 _ZONES |= {"eest": 3, "jst": 9, "aest": 10, "aedt": 11, "brt": -3, "est": -5, "edt": -4, "cdt": -5, "mst": -7}
 _ZONES |= {"mdt": -6, "pst": -8, "pdt": -7}
 _COMPACT = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:\d{6})?")
+_WHOLE = r"[0-9]+\.0|[1-9][0-9]{0,2}(?:[\s.,'’][0-9]{3}){2,}|[12]\.[0-9]{7,}[eE]\+?0?7"  # a number, as formatted
 _NOT_YET = re.compile(NOT_YET)
 _MOST_WORDS = 3  # different ones that may stand for "not yet" in a column of dates
 _YEAR_1000 = -354_285 * DAY  # %Y also takes the 24 of 2024, which must not pass for the year 24
@@ -72,7 +73,7 @@ def read_times(
         return _placed(column.cast(NAIVE), zone)
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         return _placed(pl.Series(column.name, [None] * len(column), NAIVE), zone)
-    text = _written(column)
+    text = as_written(column)
     if time_format and time_format not in ORDERS:
         return _placed(_by_pattern(text, time_format), zone, time_format)
     if not time_format and hint and hint not in ORDERS and not _by_pattern(sample(text), hint).null_count():
@@ -97,7 +98,7 @@ def holds_times(column: pl.Series, share: float = 0.6, *, numbers: bool = False,
         column.dtype in (pl.String, pl.Categorical, pl.Enum) or ((numbers or compact) and column.dtype.is_numeric())
     ):
         return False
-    text = _written(sample(column, 40))
+    text = as_written(sample(column, 40))
     values = [value for value in text.to_list() if value.lower() not in MISSING and not _NOT_YET.match(value)]
     if len(words := {value for value in values if not re.search(r"\d", value)}) <= _MOST_WORDS:
         values = [value for value in values if value not in words]
@@ -111,14 +112,21 @@ def holds_times(column: pl.Series, share: float = 0.6, *, numbers: bool = False,
     return sum(bool(day and readings(day)) for day in _split(pl.Series(likely))["date"]) >= share * len(values)
 
 
-def _written(column: pl.Series) -> pl.Series:
-    """Times as text. A table may hold 20240131 as a float, and OData writes a Unix time as /Date(1706711400000)/."""
+def as_written(column: pl.Series) -> pl.Series:
+    """Times as text, without what a spreadsheet or OData puts around their digits.
+
+    >>> [as_written(pl.Series([text])).item() for text in ("20240131.0", "20,240,131", "2.0240131E+07", "/Date(17)/")]
+    ['20240131', '20240131', '20240131', '17']
+    """
     text = column.cast(pl.String)
-    if column.dtype.is_float():
-        return text.str.strip_suffix(".0")
-    if column.count() and text[int(text.is_not_null().arg_max() or 0)].startswith("/Date("):
+    some = sample(text, 40).to_list()
+    if any(value.startswith("/Date(") for value in some):
         return text.str.extract(r"^/Date\((-?[0-9]+)")
-    return text
+    if sum(bool(re.fullmatch(_WHOLE, value)) for value in some) <= len(some) / 10:
+        return text
+    digits = text.str.replace(r"\.0$", "").str.replace_all(r"[\s.,'’]([0-9]{3})\b", "$1")
+    whole = digits.cast(pl.Float64, strict=False).round().cast(pl.Int64, strict=False).cast(pl.String)
+    return whole.zip_with(text.str.contains(f"^(?:{_WHOLE})$").fill_null(False), text)
 
 
 def _placed(parsed: pl.Series, zone: str | None, time_format: str | None = None) -> Times:

@@ -49,6 +49,11 @@ def pooled(columns: list[pl.Series]) -> pl.Series:
     return pl.concat(columns)
 
 
+def folded(text: pl.Series) -> pl.Series:
+    """Text for comparing, whatever its capitals and however its accents are stored."""
+    return text.str.normalize("NFKC").str.to_lowercase()
+
+
 def tidied(activity: pl.Series) -> pl.Series:
     """Activities that look the same made the same: no-break spaces and accents can be stored in several ways."""
     distinct = activity.drop_nulls().unique().sort()

@@ -11,7 +11,7 @@ from casecast.errors import CasecastError
 from casecast.io.rule_syntax import COMPARISONS, RuleParser
 from casecast.io.table import Table, column_named
 from casecast.io.timestamps import read_times
-from casecast.io.values import as_numbers, as_text
+from casecast.io.values import as_numbers, as_text, folded
 from casecast.log.read_options import ReadOptions
 
 _EXAMPLES = "Field = Status, Type != Spam and (Amount > 1000 or Created >= 2024-01-01)"
@@ -43,7 +43,7 @@ class _Rows(RuleParser[pl.Series]):
         sign, value = self.comparison(), self.name("a value")
         compare = COMPARISONS[sign]
         if sign in ("=", "==", "!="):
-            return compare(as_text(column).fill_null("").str.to_lowercase(), value.lower())
+            return compare(folded(as_text(column).fill_null("")), folded(pl.Series([value])).item())
         if re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", value):
             return compare(as_numbers(column, self.read_options.decimal), float(value)).fill_null(False)
         times = read_times(column, self.read_options.timezone, hint=self.read_options.time_format or self.hint)

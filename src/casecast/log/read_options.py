@@ -47,6 +47,8 @@ class ReadOptions(Stored):
     """Attributes that the source held as durations. In the log they are numbers of days."""
     charset: str | None = None
     sheet: str | None = None
+    case_attributes: tuple[str, ...] = ()
+    """Where rows are events, the columns that no case changes. Only these are known at a milestone."""
     rows: str | None = None
     """What a row of the source is: one of `ROWS`."""
     field: str | None = None

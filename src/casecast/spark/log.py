@@ -137,6 +137,11 @@ class SparkLog:
                 # One rare transition anywhere changes the name of every activity.
                 kinds = rows.dropDuplicates([f"c{self.names.index(log.read_options.lifecycle)}"]).limit(100)
                 log = local.read_log(pl.concat([sample, fetched(kinds)]), like=like, **given)
+        if log.read_options.activity and log.read_options.milestones:
+            raise CasecastError(
+                f"On Spark, the dates in {log.read_options.milestones[0]!r} cannot become events. Add --rows event to "
+                "read the rows alone, or first write a row for each event with `casecast convert`."
+            )
         if log.read_options.untimed or log.read_options.milestones:
             raise CasecastError(
                 "On Spark, a log needs a row for each event, with a timestamp. `casecast convert` writes one."

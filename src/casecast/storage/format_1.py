@@ -117,7 +117,7 @@ RENAMED: dict[str, dict[str, str | None]] = {
 _KNN = {"max_candidates": 5_000, "vote_decay": 0.5, "prior_votes": 0.05}
 CONSTANTS: dict[str, dict[str, Any]] = {
     "forecaster": {"until": []} | dict.fromkeys(["deadline", "milestone", "reach", "clock_defaults", "own_deadline"]),
-    "read-options": {"durations": (), "rows": None, "field": None, "where": None},
+    "read-options": {"durations": (), "case_attributes": (), "rows": None, "field": None, "where": None},
     "format-1/status": {"usual_end_rate": 0.1, "least_p_end": 1e-4, "cure": None},
     "transition-curves": {"idle_exponent": 0.75},
     "paths": {"support": 12, "draws": 100, "longest": 200},
