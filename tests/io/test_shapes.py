@@ -212,7 +212,18 @@ def test_a_reading_that_cannot_be_right_is_refused_for_its_cause(export, flags, 
 
 def test_a_list_of_finished_cases_keeps_a_last_step_under_any_name():
     rows = [[t.key, t.created, t.history[1][1] if t.number % 3 else None, t.updated] for t in DESK.all]
-    assert read(table("Order,Placed,Checked,Shipped", rows)).read_options.milestones == ("Placed", "Checked", "Shipped")
+    steps = ("Placed", "Check completed", "Shipped")
+    assert read(table(",".join(["Order", *steps]), rows)).read_options.milestones == steps
+
+
+def test_a_step_that_one_case_in_thousands_takes_is_kept():
+    rows = [[n, "2024-01-01", None if n else "2024-01-02", "2024-01-03" if n % 2 else None] for n in range(20_000)]
+    assert "Escalated" in read(table("Ticket,Created,Escalated,Resolved", rows)).activities
+
+
+def test_the_creation_of_something_else_is_no_event():
+    rows = [[t.key, START - t.number * DAY, state, time] for t, state, time, _ in DESK.steps]
+    assert cases(read(table("Ticket,Account created,Status,Changed", rows))) == truth(DESK)
 
 
 def test_a_duration_a_shared_date_and_a_request_are_no_steps():

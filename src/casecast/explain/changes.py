@@ -6,6 +6,7 @@ from datetime import datetime
 import polars as pl
 
 from casecast.log import DAY, EventLog
+from casecast.log.eventlog import microseconds
 from casecast.prediction.rows import (
     ALARM,
     FINISHED,
@@ -111,7 +112,7 @@ def compare(earlier: pl.DataFrame, current: pl.DataFrame, log: EventLog, since: 
     both = present.join(log.events.select("case", began="timestamp")[log.first], on="case", maintain_order="left").join(
         then.filter(pl.col("before") != FINISHED), on="case", how="full", coalesce=True, maintain_order="left_right"
     )
-    moment = pl.lit(since).cast(current["as_of"].dtype)
+    moment = pl.lit(microseconds(since)).cast(current["as_of"].dtype)
     unlisted = pl.col("before").is_null() & (pl.col("now") == FINISHED)
     if passed := len(both.filter(unlisted, pl.col("began") > moment)):
         notes.append(f"Begun and finished in between: {passed:,} more.")

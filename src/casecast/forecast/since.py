@@ -62,10 +62,10 @@ def earlier_forecast(since: Any, log: EventLog, as_of: datetime) -> pl.DataFrame
     if log.read_options.untimed:
         raise CasecastError("A log without timestamps has no earlier moment. Leave out --since.")
     earlier = parse_moment(since, log.time_zone) if _is_moment(since) else _read_forecast(since, log.time_zone)
-    moment = earlier if isinstance(earlier, datetime) else earlier["as_of"][0]
+    moment = earlier if isinstance(earlier, datetime) else log.moment(earlier["as_of"].to_physical()[0])
     if moment.timestamp() > as_of.timestamp() + 1:  # a spreadsheet rounds times
         raise CasecastError(f"--since is as of {moment:%Y-%m-%d %H:%M}, after this forecast's {as_of:%Y-%m-%d %H:%M}.")
-    if isinstance(earlier, datetime) and moment < (start := log.events["timestamp"][0]):
+    if isinstance(earlier, datetime) and moment < (start := log.moment(log.ticks[0])):
         raise CasecastError(f"--since {moment:%Y-%m-%d %H:%M} is before the log's first event, {start:%Y-%m-%d %H:%M}.")
     return earlier
 

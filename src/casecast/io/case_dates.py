@@ -1,5 +1,6 @@
 """What each date column is to a case: a step that it takes once, the time of each of its rows, or bookkeeping."""
 
+import re
 from contextlib import suppress
 from functools import cached_property
 
@@ -115,7 +116,7 @@ class CaseDates:
         """Whether a date lies before the case and is not its own: many cases share it, or it is years earlier."""
         at, opening = self.at[name], self.at[str(self.opening)]
         shared = at.n_unique() * _SHARED <= min(at.count(), opening.n_unique())
-        return _share(at < opening - (DAY if shared else _YEARS)) > _NEARLY_ALL or not at.count()
+        return _share(at < opening - (DAY if shared else _YEARS)) > _NEARLY_ALL
 
     def _is_deadline(self, name: str) -> bool:
         """Whether a date always lies one of a few fixed spans after the first, to the minute, as no real event does."""
@@ -137,12 +138,12 @@ class CaseDates:
         batched = (
             at.n_unique() <= finest / (_SHARED if (at % DAY != 0).any() else _ENOUGH) or at.n_unique() == 1 < finest
         )
-        return late > _NEARLY_ALL and (batched or "load" in headers.words(name))
+        return late > _NEARLY_ALL and (batched or bool(re.search(r"\bload", headers.words(name))))
 
     def _is_ending(self, name: str) -> bool:
         """Whether the cases that lack a date are still open: its header says so, or they are the newer ones."""
         lacking = self.at[name].is_null()
-        if not lacking.any() or headers.date_kind(name) == "closing":
+        if not lacking.any() or headers.is_of_case(name, "closing"):
             return lacking.any()
         age = self.at[str(self.opening)].rank() / self.at.height
         return self.at.height >= _ENOUGH and float(age.filter(lacking).sum()) > _NEWER * int(lacking.sum())
@@ -197,7 +198,7 @@ class CaseDates:
     def missing_creation(self, time: str, *, certain: bool) -> str | None:
         """The creation date of a case, if no row stands for it: the first is over an hour later, or is a change."""
         for name in self.of_kind("creation"):
-            if name != time and name not in self.moving and time in self.names:
+            if headers.is_of_case(name, "creation") and name != time and name not in self.moving and time in self.names:
                 lag = self._by_case((pl.col(time).min() - pl.col(name).min()).alias("lag"))["lag"]
                 exact = (self.at[name] % DAY != 0).any()
                 if _share(lag > (0 if certain else HOUR if exact else DAY)) > 0.5 and _share(lag >= 0) > _NEARLY_ALL:

@@ -154,6 +154,16 @@ def date_kind(header: str) -> str | None:
     return next((kind for kind, names in _DATES.items() if re.search(rf"\b{_any(names)}\b", words(header))), None)
 
 
+def is_of_case(header: str, kind: str) -> bool:
+    """Whether a header names the creation or the closing of the case itself, and not of a customer or a task.
+
+    >>> is_of_case("Ticket opened at", "creation"), is_of_case("Account opened", "creation")
+    (True, False)
+    """
+    filler = f"(?:sys|{_CASE}|{_SUBJECT}|{_TIME})"
+    return bool(re.fullmatch(f"(?:{filler} )*{_any(_DATES[kind])}(?: {filler})*", words(header)))
+
+
 def is_clock(header: str) -> bool:
     return bool(_CLOCK.search(words(header)))
 

@@ -69,15 +69,10 @@ def _durations(
     cells: pl.DataFrame, book: fastexcel.ExcelReader, data: bytes, title: str, above: int
 ) -> list[pl.Series]:
     """The columns with a format such as [h]:mm:ss, in days. As text they look like dates, so they are loaded again."""
-    early = [
-        n
-        for n, c in enumerate(cells)
-        if c.count() and sample(c, 40).str.contains(_NEAR_DAY_ZERO).sum() > len(sample(c, 40)) / 2
-    ]
-    if not early or (
-        cells[:, early].select(pl.all_horizontal(pl.all().str.contains(_DAY_ZERO).all())).item()
-        and not xlsx.has_durations(data)
-    ):
+    near = [sample(column, 40).str.contains(_NEAR_DAY_ZERO) for column in cells]
+    early = [place for place, found in enumerate(near) if found.sum() > len(found) / 2]
+    within_a_day = all(cells.to_series(place).str.contains(_DAY_ZERO).all() for place in early)
+    if not early or (within_a_day and not xlsx.has_durations(data)):
         return []
     typed = book.load_sheet(title, header_row=None, skip_rows=above, use_columns=early, schema_sample_rows=None)
     spans = zip(early, typed.to_polars(), strict=True)
