@@ -93,7 +93,7 @@ def changes_since(
     with stage("Comparing"), muted():
         current = forecaster.predict(log, as_of=as_of, all_cases=True, deadline=deadline)
         if not isinstance(earlier, datetime):
-            return compare(earlier, current, log, earlier["as_of"][0])
+            return compare(earlier, current, log, log.moment(earlier["as_of"].to_physical()[0]))
         try:
             past = forecaster.fresh().fit(log, as_of=earlier) if forecaster.trained_until > earlier else forecaster
         except CasecastError as error:

@@ -64,6 +64,8 @@ def read_options(
     decimal: str | None = None,
     charset: str | None = None,
     sheet: str | None = None,
+    rows: str | None = None,
+    where: str | None = None,
 ) -> dict[str, Any]:
     """The keywords of `read_log` that a request gives."""
     return {name: value for name, value in locals().items() if value}
