@@ -25,7 +25,7 @@ def table(finished):
 def test_predict_lists_first_the_cases_that_can_be_saved_and_counts_them(run, files):
     finished = run("predict", *files, "--deadline", "15d")
     rows = table(finished)
-    assert rows["p_late"][0] == rows.filter(pl.col("p_late") <= 0.99)["p_late"].max() > 0.5
+    assert rows["p_late"][0] == rows.filter(pl.col("p_late") <= 0.95)["p_late"].max() > 0.5
     assert rows["p(occurs Send back)"].is_between(0, 1).all()
     overdue = rows.filter(pl.col("due_at") < pl.col("as_of"), status="open")
     assert f"Open and past the deadline: {len(overdue)}." in finished.err

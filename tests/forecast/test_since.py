@@ -71,7 +71,7 @@ def test_the_counts_and_the_warnings_are_those_of_a_plain_recount(forecaster, lo
     true = sum(ended.get(row["case"], NOW) > row["due_at"] for row in warned)
     false = sum(row["case"] in ended and ended[row["case"]] <= row["due_at"] for row in warned)
     assert true and false
-    assert list(map(int, re.findall(r"\d+", changes.sentences[0]))) == [
+    assert list(map(int, re.findall(r"\d+", changes.sentences[0])))[:4] == [
         len(warned),
         true,
         false,

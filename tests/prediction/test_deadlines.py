@@ -22,8 +22,8 @@ def test_the_cases_that_can_still_be_saved_come_first(forecaster, claims):
     rows = forecaster.predict(claims, deadline="15d", all_cases=True)
     going, in_time, chance = pl.col("status") == "open", pl.col("due_at") >= pl.col("as_of"), pl.col("p_late")
     parts = [
-        rows.filter(going, in_time, chance.is_between(0.5, 0.99)).sort(-chance),
-        rows.filter(going, in_time, chance > 0.99).sort("due_at"),
+        rows.filter(going, in_time, chance.is_between(0.5, 0.95)).sort(-chance),
+        rows.filter(going, in_time, chance > 0.95).sort("due_at"),
         rows.filter(going, ~in_time).sort("due_at"),
         rows.filter(going, chance < 0.5).sort(-chance),
         rows.filter(status="stalled").sort("due_at"),

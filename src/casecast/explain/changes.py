@@ -30,7 +30,7 @@ KINDS = {
     "Newly late": "in time then, and past the deadline now",
     "Newly at risk": "likely late now, and not then",
     "Recovered": "at risk, late or stalled then, and no longer",
-    "Slipped": "its finish has moved by over a quarter of the time that it had left",
+    "Slipped": "same status, but the time to its finish grew by over a quarter",
 }
 NEW, REOPENED, GONE, DONE, NEWLY_STALLED, NEWLY_LATE, AT_RISK, RECOVERED, SLIPPED = KINDS
 ORDER = AT_RISK, NEWLY_LATE, SLIPPED, NEWLY_STALLED, RECOVERED, DONE, NEW, REOPENED, GONE
@@ -65,10 +65,10 @@ class Changes:
         said = "No case was likely late then."
         if len(warned):
             said = (
-                f"Warnings then: {len(warned):,}. Came true: {warned.sum():,}. Finished in time: {(~warned).sum():,}. "
-                f"Not yet decided: {warned.null_count():,}."
+                f"Of the {len(warned):,} that were likely late then, {warned.sum():,} ran late, "
+                f"{(~warned).sum():,} finished in time and {warned.null_count():,} could still go either way."
             )
-        return [said, f"Ran late though on track then: {others.sum():,} of {len(others):,}.", *self.notes]
+        return [f"{said} Of the {len(others):,} that were on track, {others.sum():,} ran late.", *self.notes]
 
     def added_to(self, forecasts: pl.DataFrame) -> pl.DataFrame:
         """The rows of a forecast, with `change` and `finish_moved_days`."""
@@ -115,7 +115,7 @@ def compare(earlier: pl.DataFrame, current: pl.DataFrame, log: EventLog, since: 
     moment = pl.lit(microseconds(since)).cast(current["as_of"].dtype)
     unlisted = pl.col("before").is_null() & (pl.col("now") == FINISHED)
     if passed := len(both.filter(unlisted, pl.col("began") > moment)):
-        notes.append(f"Begun and finished in between: {passed:,} more.")
+        notes.append(f"Another {passed:,} began and finished in between.")
     moved = (pl.col("due_now") - pl.col("due_then")).abs() > pl.duration(seconds=1)
     if count := len(both.filter(moved)):
         notes.append(f"Cases whose due date has moved since: {count:,}. They are judged by the present one.")

@@ -7,7 +7,8 @@ import polars as pl
 from casecast.prediction.prediction import Prediction
 
 ALARM = 0.5  # the chance at which a forecast counts as a warning
-CERTAIN = 0.99  # a case with a higher chance of being late is past saving
+PAST_SAVING = 0.95  # a case with a higher chance of being late is taken for lost
+CERTAIN = 0.99  # a higher chance is shown as >99%
 # In the order of the rows: first the cases that can still be saved.
 STANDINGS = LIKELY_LATE, LATE, ON_TRACK, NO_DEADLINE, STALLED, FINISHED = (
     "Likely late",
@@ -57,7 +58,7 @@ def by_urgency(rows: pl.DataFrame, risk: str | None) -> pl.DataFrame:
     """
     order: list[pl.Series | pl.Expr] = [standing(rows)]
     if risk == "p_late":
-        order += [pl.when(pl.col(risk) <= CERTAIN).then(-pl.col(risk)), pl.col("due_at")]
+        order += [pl.when(pl.col(risk) <= PAST_SAVING).then(-pl.col(risk)), pl.col("due_at")]
     elif risk is not None:
         order.append(-pl.col(risk))
     return rows.sort(order, nulls_last=True, maintain_order=True)

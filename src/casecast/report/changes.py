@@ -7,17 +7,17 @@ import polars as pl
 
 from casecast.explain.changes import AT_RISK, DONE, GONE, KINDS, RECOVERED, SLIPPED, Changes
 from casecast.report.figures import top_note
-from casecast.report.markup import counted, day
+from casecast.report.markup import day
 
 LISTED = 200  # of the cases that have left the worklist
 
 
 def changes_heading(changes: Changes) -> str:
     counts = changes.counts
-    worse = f"{counted(counts[SLIPPED], 'case')} slipped"
+    worse = f"{counts[SLIPPED]:,} slipped"
     if changes.judged:
-        worse = f"{counted(counts[AT_RISK], 'case')} came to be at risk, {counts[SLIPPED]:,} slipped"
-    return f"Since {day(changes.since)}, {worse}, {counts[RECOVERED]:,} recovered and {counts[DONE]:,} finished."
+        worse = f"{counts[AT_RISK]:,} newly at risk, {counts[SLIPPED]:,} slipped"
+    return f"Since {day(changes.since)}: {worse}, {counts[RECOVERED]:,} recovered and {counts[DONE]:,} finished."
 
 
 def changes_values(changes: Changes) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from casecast.errors import CasecastError
 from casecast.files import replacing
 from casecast.io import parquet
 from casecast.log.read_options import ReadOptions
-from casecast.prediction.rows import ALARM, CERTAIN
+from casecast.prediction.rows import ALARM, PAST_SAVING
 from casecast.spark import tasks
 from casecast.spark.log import SparkLog, plain_errors
 from casecast.survival.status import STATUSES
@@ -112,7 +112,7 @@ def _urgency(column: dict[str, Column], risk: str | None) -> list[Column]:
         return [*order, column[risk].desc_nulls_last()] if risk else order
     late, due = column[risk], column["due_at"]
     standing = F.when(due < column["as_of"], 1).when(late >= ALARM, 0).when(late < ALARM, 2)
-    chance = F.when(late <= CERTAIN, -late)
+    chance = F.when(late <= PAST_SAVING, -late)
     return order + [key.asc_nulls_last() for key in (F.when(column["status"] == "open", standing), chance, due)]
 
 

@@ -1,6 +1,7 @@
 // The table. Its search, menus, sort, page and open case are the `view`, which the address holds after its #.
 
 const PAGE = 15, MAX_ENTRIES = 1000, BANDS = 4; // rows on a page; the most entries of a menu; ranges of a column of amounts
+const CROWDED = 10; // a table with more columns is set smaller
 const compare = new Intl.Collator("en", { numeric: true }).compare;
 let cases, columns, menus, matching, view = new URLSearchParams(), printing = false;
 
@@ -192,6 +193,8 @@ function showWorklist(fresh) {
     menu.select.onchange = () => go({ [menu.key]: menu.select.value, page: "" });
   }
   $("#worklist thead tr").replaceChildren(...columns.map(({ header }) => header));
+  $("#worklist table").classList.toggle("crowded", columns.length > CROWDED);
+  $("#worklist table").style.setProperty("--columns", columns.length);
   $("#menus").replaceChildren(...menus.map(({ select }) => select));
   draw();
 }
