@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 
 from casecast import Forecaster
@@ -10,6 +12,13 @@ def test_a_path_begins_with_the_next_activity_also_in_a_new_order_of_steps(log_o
         "b",
         ["b", "z"],
     )
+
+
+def test_that_holds_where_steps_come_in_any_order(log_of):
+    traces = ["".join(order) for order in permutations("abcde")]
+    log = log_of(*traces, *traces[::7] * 20)
+    rows = Forecaster("markov").fit(log, all_closed=True).predict(log, every_event=True, paths=True)
+    assert (rows["path"].list.first() == rows["next_activity"]).all()
 
 
 @pytest.mark.parametrize("until", [[], ["Approve by director"]])

@@ -32,7 +32,7 @@ def test_each_case_s_reasons_sum_to_its_forecast_and_are_in_plain_words(run_on):
     for target, column in {"remaining time": "remaining_days", "next activity": "next_probability"}.items():
         totals = rows.join(reasons.filter(target=target).group_by("case").agg(pl.sum("effect")), on="case")
         assert len(totals) == len(rows) and np.allclose(totals["effect"], totals[column], atol=1e-5)
-    assert not reasons["fact"].str.contains(r"\d{4}-\d\d-\d\d|is [\d,]+,\d{3}$").any()
+    assert not reasons["fact"].str.contains(r"\d{4}-\d\d-\d\d|(?i:actor|resource|number|id) is \d+,\d").any()
     # The remainder is no hiding place: the named facts carry most of the difference from the usual.
     moves = reasons.filter(pl.col("rank") > 0, target="remaining time").with_columns(pl.col("effect").abs())
     assert moves.filter(fact="everything else")["effect"].sum() < moves["effect"].sum() / 3

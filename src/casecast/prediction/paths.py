@@ -24,8 +24,8 @@ def _contexts(codes: np.ndarray, first: np.ndarray, following: np.ndarray, rows:
     hasher = PrefixHasher(codes, first, rows)
     one, two, three = hasher.recent(3)
     # The hash of a set is a sum. It is mixed first, or else the next activity could trade places with a member.
-    met = extended(hasher.met, np.zeros_like(following))
-    return [extended(hashes, following) for hashes in (hasher.counted + one, hasher.met + one, met, three, two, one, 0)]
+    sets = [extended(sums, np.zeros_like(following)) for sums in (hasher.counted + one, hasher.met + one, hasher.met)]
+    return [*(extended(hashes, following) for hashes in (*sets, three, two, one)), extended(0, following)]
 
 
 class Paths(Stored):
