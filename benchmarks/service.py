@@ -1,21 +1,24 @@
 """The service: what renewal gains on a replay, how fast it takes events, and how fast it forecasts one case.
 
-python -m benchmarks.service [renewal] [ingest] [latency]
+python -m benchmarks.service [renewal] [ingest] [latency] [viewers]
 
 With BENCHMARK_POSTGRES set to a server's URL, ingest is also timed there, in databases that it makes and drops.
 """
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 import polars as pl
 from fastapi.testclient import TestClient
@@ -93,21 +96,13 @@ def ingest(events: int = 100_000) -> None:
     The watch for drift, which runs later in the background, is not in the figure.
     """
     table = generate_log(events // 6).events.sort("timestamp", maintain_order=True).head(events)
-    ready = table.select(
-        "case",
-        "activity",
-        pl.col("timestamp").to_physical(),
-        pl.struct(EventLog(table).attributes).struct.json_encode(),
-        twin=pl.int_range(pl.len()).over("case", "activity", "timestamp"),
-    )
     rows, servers = (
         [],
         {"SQLite": None} | ({"PostgreSQL": url} if (url := os.environ.get("BENCHMARK_POSTGRES")) else {}),
     )
     for name, server in servers.items():
         for size in 1_000, 10_000:
-            batches = [batch.rows() for batch in ready.iter_slices(size)]
-            bodies = [json.dumps(records(batch)) for batch in table.iter_slices(size)]
+            batches, bodies = _batches(table, size)
             runs = [(_bare_inserts(server, batches), _posts(server, bodies)) for _ in range(3)]
             bare, posted = map(min, zip(*runs, strict=True))
             rates = {"bare, events/s": round(events / bare), "posted, events/s": round(events / posted)}
@@ -115,22 +110,80 @@ def ingest(events: int = 100_000) -> None:
     show(rows)
 
 
+def _batches(table: pl.DataFrame, size: int) -> tuple[list[list[tuple]], list[str]]:
+    """The same events as rows for the driver, and as bodies of requests."""
+    ready = table.select(
+        "case",
+        "activity",
+        pl.col("timestamp").to_physical(),
+        pl.struct(EventLog(table).attributes).struct.json_encode(),
+        twin=pl.int_range(pl.len()).over("case", "activity", "timestamp"),
+    )
+    bodies = [json.dumps(records(batch)) for batch in table.iter_slices(size)]
+    return [batch.rows() for batch in ready.iter_slices(size)], bodies
+
+
+def _insert(monitor: Monitor, batches: list[list[tuple]]) -> None:
+    marks = ", ".join(["?" if monitor.database.is_sqlite else "%s"] * 5)
+    query = f"INSERT INTO casecast_events (case_id, activity, time, attributes, twin) VALUES ({marks})"
+    with closing(monitor.database.engine.raw_connection()) as connection:
+        for batch in batches:
+            connection.cursor().executemany(query, batch)
+            connection.commit()
+
+
+def _post(client: TestClient, bodies: list[str]) -> None:
+    for body in bodies:
+        client.post("/events", content=body).raise_for_status()
+
+
 def _bare_inserts(server: str | None, batches: list[list[tuple]]) -> float:
-    with monitored(server) as monitor, closing(monitor.database.engine.raw_connection()) as connection:
-        marks = monitor.database.placeholders(5)
-
-        def insert() -> None:
-            for batch in batches:
-                query = f"INSERT INTO casecast_events (case_id, activity, time, attributes, twin) VALUES ({marks})"
-                connection.cursor().executemany(query, batch)
-                connection.commit()
-
-        return seconds(insert)
+    with monitored(server) as monitor:
+        return seconds(partial(_insert, monitor, batches))
 
 
 def _posts(server: str | None, bodies: list[str]) -> float:
     with monitored(server) as monitor, client_of(monitor) as client:
-        return seconds(lambda: [client.post("/events", content=body).raise_for_status() for body in bodies])
+        return seconds(partial(_post, client, bodies))
+
+
+def viewers(cases: int = 170_000, rounds: int = 30) -> None:
+    """A million stored events, and ten viewers with five deadlines who each load a whole worklist every three seconds.
+
+    Meanwhile batches of 1,000 events are posted, in turn with bare inserts into a copy of the database.
+    """
+    table = generate_log(cases).events.sort("timestamp", maintain_order=True)
+    stored, (batches, bodies) = EventLog.ordered(table[: -5_000 * rounds]), _batches(table[-5_000 * rounds :], 1_000)
+    paths = [f"/?deadline={20 + viewer % 5}d" for viewer in range(10)]
+    with monitored(frozen=True) as monitor, client_of(monitor) as client, TemporaryDirectory() as folder:
+        monitor.adopt(Forecaster().fit(generate_log(2_000)))
+        monitor.upload(stored)
+        monitor.database.erase_deleted()
+        bare, stop = Monitor(shutil.copy(monitor.database.name, folder)), Event()
+        asked = {"case": f"/cases/{stored.events['case'][-1]}", "page": paths[0], "JSON": "/worklist?limit=100"}
+        for path in *paths, *asked.values():
+            client.get(path).raise_for_status()
+
+        def view(path: str) -> None:
+            while not stop.wait(3):
+                client.get(path).raise_for_status()
+
+        with ThreadPoolExecutor(len(paths)) as pool:
+            jobs, times = [pool.submit(view, path) for path in paths], []
+            for start in range(0, len(batches), 5):
+                work = {"bare": partial(_insert, bare, batches[start : start + 5])}
+                work["posted"] = partial(_post, client, bodies[start : start + 5])
+                work |= {name: partial(client.get, path) for name, path in asked.items()}
+                times.append({name: seconds(call) for name, call in work.items()})
+            stop.set()
+        for job in jobs:
+            job.result()
+        bare.close()
+        listed = client.get("/worklist?limit=0").json()["total"]
+    mean = pl.DataFrame(times).mean().row(0, named=True)
+    ratios = {f"{name} / case": mean[name] / mean["case"] for name in ("page", "JSON")}
+    figures = {"events": len(stored), "listed": listed, "case, ms": mean["case"] * 1e3, "bare, ms": mean["bare"] * 200}
+    show([figures | ratios | {"posted / bare": mean["posted"] / mean["bare"]}])
 
 
 def latency() -> None:
@@ -161,6 +214,6 @@ def latency() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["renewal", "ingest", "latency"]:
+    for part in sys.argv[1:] or ["renewal", "ingest", "latency", "viewers"]:
         with muted():
-            {"renewal": renewal, "ingest": ingest, "latency": latency}[part]()
+            {"renewal": renewal, "ingest": ingest, "latency": latency, "viewers": viewers}[part]()

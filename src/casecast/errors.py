@@ -10,6 +10,14 @@ class CasecastError(ValueError):
     """A mistake in the input. Its message names the cause and the mend; the command prints it and exits 2."""
 
 
+class Doubt(CasecastError):
+    """A source can be read in several ways. Any of the `choices`, as the keyword `option` of `read_log`, settles it."""
+
+    def __init__(self, message: str, option: str = "", choices: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.option, self.choices = option, list(choices)
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> CasecastError:
     """The error for a name that is not among the known ones.
 

@@ -11,6 +11,7 @@ from casecast import CasecastError, EventLog, Forecaster, generate_log, write_lo
 from casecast.monitor import renew
 
 pytest.importorskip("sqlalchemy")
+from casecast.monitor.background import keep_looking
 from casecast.monitor.errors import NotFound, NotReady
 from casecast.monitor.live import Monitor
 
@@ -222,7 +223,7 @@ def test_a_failure_in_the_background_is_shown_and_survived(monitor_of, steady, m
         trained.set()
 
     monkeypatch.setattr(monitor.upkeep, "train", failing_once)
-    (looker := Thread(target=monitor.keep_looking, args=(stop, 0.001))).start()
+    (looker := Thread(target=keep_looking, args=(monitor, stop, 0.001))).start()
     trained.wait(60)
     stop.set()
     looker.join()

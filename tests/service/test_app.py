@@ -1,5 +1,4 @@
 import json
-from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
@@ -11,37 +10,12 @@ from polars.testing import assert_frame_equal
 from casecast import Forecaster, write_log
 
 pytest.importorskip("fastapi")
-from fastapi.testclient import TestClient
 from pydantic_core import to_json
 
-from casecast.monitor.live import Monitor
-from casecast.service import app, events
+from casecast.service import events
 
 TOKEN = "a-token-for-these-tests"
 EVENT = {"case": "7", "activity": "Submit claim", "timestamp": "2024-03-01T09:00:00Z"}
-
-
-@pytest.fixture
-def monitor(tmp_path):
-    with closing(Monitor(tmp_path / "casecast.db", template=Forecaster("last-activity"), replay=True)) as monitor:
-        yield monitor
-
-
-def client_of(monitor, token=None, peer="127.0.0.1"):
-    """It calls the app in this process: no address here is ever contacted."""
-    return TestClient(app.create_app(monitor, token=token, look_every=None), "http://localhost:8000", client=(peer, 1))
-
-
-@pytest.fixture
-def client(monitor):
-    return client_of(monitor)
-
-
-@pytest.fixture
-def loaded(client, monitor, claims):
-    monitor.upload(claims)
-    monitor.look()
-    return client
 
 
 def as_sent(forecasts):
@@ -72,7 +46,6 @@ def test_replaying_event_by_event_gives_the_forecasts_of_one_batch(client, monit
 
 
 def test_a_forecast_is_as_of_now_or_of_the_moment_asked_for(loaded, monitor):
-    monitor.replay = False
     assert (
         datetime.fromisoformat(loaded.get("/cases/Claim 600").json()["as_of"])
         == monitor.log().events["timestamp"].max()
@@ -105,19 +78,10 @@ def test_a_deadline_puts_a_case_that_can_be_saved_first(loaded):
     assert loaded.get(f"/cases/{last['case']}?deadline=14d").json()["p_late"] == pytest.approx(last["p_late"])
 
 
-def test_the_live_page_shows_new_events_without_another_backtest(loaded, monkeypatch):
-    page = loaded.get("/?deadline=14d")
-    assert ("Claim 600" in page.text, "Claim 601" in page.text, page.headers["Refresh"]) == (True, False, "120")
-    monkeypatch.setattr(Forecaster, "fit", lambda *_, **__: pytest.fail("It trained again."))
-    loaded.post("/events", json=EVENT | {"case": "Claim 601", "timestamp": "2024-12-30T12:00:00Z"})
-    assert "Claim 601" in loaded.get("/?deadline=14d").text
-    assert "No change was found" in loaded.get("/changes").text
-
-
 def test_an_empty_service_says_what_it_waits_for(client):
     assert client.get("/health").json()["status"] == "waiting for a model"
     assert client.get("/worklist").status_code == client.post("/models/renew").status_code == 409
-    assert "no model yet" in client.get("/").text
+    assert "Start with an export" in client.get("/").text
     assert (client.get("/drift").json(), client.get("/scores").json()) == ({"changes": []}, {"scores": []})
 
 
@@ -171,8 +135,8 @@ def test_metrics_and_docs_describe_the_service(loaded, claims):
     assert f"casecast_events {len(claims)}.0" in metrics
     assert 'casecast_request_seconds_count{route="/cases/{case:path}",status="200"} 1.0' in metrics
     assert "requestBody" in loaded.get("/openapi.json").json()["paths"]["/events"]["post"]
-    assert loaded.get("/docs").status_code == 200
-    # What a browser adds when the docs page tries a request.
+    assert "POST /uploads/{upload}/undo" in loaded.get("/docs").text
+    # What a browser adds when a page sends a request.
     own = {"Origin": "http://localhost:8000", "Sec-Fetch-Site": "same-origin"}
     assert loaded.post("/events", json=EVENT, headers=own).status_code == 200
 
@@ -200,9 +164,9 @@ def test_a_link_to_the_page_may_be_followed_but_not_framed(client):
     assert (page.status_code, page.headers["Content-Security-Policy"]) == (200, "frame-ancestors 'none'")
 
 
-def test_other_machines_need_the_token(monitor):
-    assert client_of(monitor, peer="192.0.2.1").get("/health").status_code == 403
-    client = client_of(monitor, TOKEN, peer="192.0.2.1")
+def test_other_machines_need_the_token(client_of):
+    assert client_of(peer="192.0.2.1").get("/health").status_code == 403
+    client = client_of(TOKEN, peer="192.0.2.1")
     for wrong in "", "Bearer", f"Bearer {TOKEN}x", "Basic !", "Basic QQ":
         assert client.get("/health", headers={"Authorization": wrong}).status_code == 401
     right = {"Authorization": f"Bearer {TOKEN}", "Host": "casecast.example"}

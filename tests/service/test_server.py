@@ -116,6 +116,29 @@ def test_a_model_is_renewed_in_the_background_and_swapped_without_dropping_a_req
         assert client.get("/cases/Claim 1").json()["model"] == 1
 
 
+def test_a_restart_with_the_same_arguments_undoes_no_correction_and_no_setting(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("casecast.service.server.run", lambda *_: None)
+    monkeypatch.delenv("CASECAST_ALERT_URL", raising=False)
+    rows = [f"{case},{step},0{day}/02/2024" for case in range(40) for day, step in enumerate(["Open", "Shut"], 1)]
+    (log := tmp_path / "log.csv").write_text("\n".join(["case,activity,timestamp", *rows]))
+    (config := tmp_path / "desk.toml").write_text('time-format = "day-first"\ndeadline = "3d"\nhours = "Mon-Fri 8-18"')
+    arguments = "serve", log, "--config", config, "--port", 0, "--model", "last-activity", "--database", tmp_path / "db"
+    assert "as of the latest event, 2024-02-02" in run(*arguments).err
+    with closing(Monitor(tmp_path / "db")) as monitor:
+        assert monitor.settings.in_force()["deadline"] == "3d"
+        monitor.settings.change({"deadline": "5d"})
+        monitor.delete_case("7")
+    for more, deadline in ((), "5d"), (("--deadline", "9d"), "9d"):
+        assert "has had this log before" in run(*arguments, *more).err
+        with closing(Monitor(tmp_path / "db")) as monitor:
+            settings = monitor.settings.in_force()
+            assert (len(monitor.log()), settings["deadline"], settings["hours"]) == (
+                78,
+                deadline,
+                "Mon-Fri 08:00-18:00",
+            )
+
+
 def test_from_a_log_it_trains_before_it_answers_and_a_taken_port_is_a_plain_error(run, tmp_path, claims):
     write_log(claims, log := tmp_path / "claims.csv")
     with serving(log, "--database", tmp_path / "casecast.db") as (_, client):

@@ -94,8 +94,15 @@ def changes_since(
         current = forecaster.predict(log, as_of=as_of, all_cases=True, deadline=deadline)
         if not isinstance(earlier, datetime):
             return compare(earlier, current, log, log.moment(earlier["as_of"].to_physical()[0]))
-        try:
-            past = forecaster.fresh().fit(log, as_of=earlier) if forecaster.trained_until > earlier else forecaster
-        except CasecastError as error:
-            raise CasecastError(f"In the log as it stood at --since: {error}") from error
-        return compare(past.predict(log, as_of=earlier, deadline=deadline), current, log, earlier)
+        return compare(forecast_as_it_was(forecaster, log, earlier, deadline), current, log, earlier)
+
+
+def forecast_as_it_was(
+    forecaster: Forecaster, log: EventLog, since: datetime, deadline: DeadlineSetting
+) -> pl.DataFrame:
+    """The forecast at an earlier moment, by a model that has seen nothing after it."""
+    try:
+        past = forecaster.fresh().fit(log, as_of=since) if forecaster.trained_until > since else forecaster
+    except CasecastError as error:
+        raise CasecastError(f"In the log as it stood at --since: {error}") from error
+    return past.predict(log, as_of=since, deadline=deadline)

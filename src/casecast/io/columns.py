@@ -4,7 +4,7 @@ from functools import cached_property
 
 import polars as pl
 
-from casecast.errors import CasecastError
+from casecast.errors import CasecastError, Doubt
 from casecast.io import headers
 from casecast.io.clocks import clock_of
 from casecast.io.timestamps import holds_times
@@ -71,9 +71,9 @@ class Columns:
             values = self.frame[name].drop_nulls().head(200).unique(maintain_order=True).head(2)
             return f"{name!r} ({', '.join(str(value)[:30] for value in values)})"
 
-        listed = "; ".join(map(shown, (candidates or self.free or self.names)[:15]))
-        return CasecastError(
-            f"It is not clear which column is the {role}. Name it with --{role}. Candidates: {listed}."
+        listed = "; ".join(map(shown, names := (candidates or self.free or self.names)[:15]))
+        return Doubt(
+            f"It is not clear which column is the {role}. Name it with --{role}. Candidates: {listed}.", role, names
         )
 
     def one(self, role: str, candidates: list[str]) -> str:

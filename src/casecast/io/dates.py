@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date
 
-from casecast.errors import CasecastError
+from casecast.errors import CasecastError, Doubt
 
 ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
 PLAIN = "plain"  # the order of a date that can be read in one way only
@@ -97,19 +97,23 @@ def settle_order(dates: dict[str, dict[str, date]], column: str, hint: str | Non
     order = next((order for order, text in proof.items() if text), None)
     example = next((text for text, days in open_.items() if days.get(DAY_FIRST) != days.get(MONTH_FIRST)), None)
     if year_first and hint is None and _span(open_.values(), order or DAY_FIRST) > 365 + 10 * _span(open_.values()):
-        raise CasecastError(
+        raise Doubt(
             f"In column {column!r}, {next(iter(open_))!r} could begin with the year, the day or the month. "
-            "Say which: --time-format year-first, day-first or month-first."
+            "Say which: --time-format year-first, day-first or month-first.",
+            "time_format",
+            ORDERS,
         )
     if order or not example:
         return order
     if hint in (DAY_FIRST, MONTH_FIRST):
         return hint
     days = open_[example]
-    raise CasecastError(
+    raise Doubt(
         f"Column {column!r} does not show whether the day or the month comes first: {example!r} could be "
         f"{days[DAY_FIRST]:%d %B} or {days[MONTH_FIRST]:%d %B}. "
-        "Say which: --time-format day-first or --time-format month-first."
+        "Say which: --time-format day-first or --time-format month-first.",
+        "time_format",
+        [DAY_FIRST, MONTH_FIRST],
     )
 
 

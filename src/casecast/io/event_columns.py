@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from casecast.errors import CasecastError
+from casecast.errors import CasecastError, Doubt
 from casecast.io import headers
 from casecast.io.case_dates import CaseDates
 from casecast.io.columns import Columns
@@ -73,10 +73,12 @@ def _refuse_several_fields(frame: pl.DataFrame, field: str, new: str) -> None:
     if len(fields) > 1:
         state = min(fields, key=lambda name: headers.rank(name, "activity") or len(headers.ROLES["activity"]))
         column, value = (f'"{text}"' if set(text) & set("()=<>") else text for text in (field, state))
-        raise CasecastError(
+        raise Doubt(
             f"Each row is a change of one field, and {field!r} names several: {enumerated(fields)}. Their new values "
             f"are not one kind of activity. Choose the field that holds the state, as in --where '{column} = {value}', "
-            f"or take each change as an event with --activity '{field}'."
+            f"or take each change as an event with --activity '{field}'.",
+            "where",
+            [f"{column} = {value}"],
         )
 
 

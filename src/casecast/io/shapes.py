@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from casecast.errors import CasecastError
+from casecast.errors import CasecastError, Doubt
 from casecast.io import headers
 from casecast.io.case_column import find_case
 from casecast.io.case_dates import CaseDates
@@ -63,11 +63,13 @@ def is_series_of_lists(table: Table, case: str) -> bool:
 
 
 def _two_readings(columns: Columns, dates: CaseDates) -> CasecastError:
-    return CasecastError(
+    return Doubt(
         "The rows can be read in two ways. As updates of a case, each is an event: "
         f"{columns.named_activities()[0]!r} at {dates.row_times[0]!r}. As copies of a case from several exports, the "
         f"latest holds, with an event for each date in {enumerated(dates.steps)}. "
-        "Say which: --rows update or --rows snapshot."
+        "Say which: --rows update or --rows snapshot.",
+        "rows",
+        [UPDATE, SNAPSHOT],
     )
 
 

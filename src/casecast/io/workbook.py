@@ -3,7 +3,7 @@
 import fastexcel
 import polars as pl
 
-from casecast.errors import CasecastError, unknown
+from casecast.errors import CasecastError, Doubt, unknown
 from casecast.io import headers, xlsx
 from casecast.io.table import HEAD, Table, check_width, find_header, from_cells, sample
 from casecast.io.timestamps import holds_times
@@ -30,8 +30,8 @@ def read_workbook(data: bytes, name: str, sheet: str | None, remembered: str | N
     fit = {title: _fit(table.frame) for title, table in tables.items()}
     best = [title for title in tables if fit[title] == max(fit.values())]
     if len(best) > 1:
-        raise CasecastError(
-            f"{name} has several sheets that could be the log: {', '.join(best)}. Name one with --sheet."
+        raise Doubt(
+            f"{name} has several sheets that could be the log: {', '.join(best)}. Name one with --sheet.", "sheet", best
         )
     note(f"Read sheet {best[0]!r}; --sheet chooses another.")
     return tables[best[0]]

@@ -65,7 +65,7 @@ def iso_times(text: pl.Series, zone: str) -> pl.Series:
     return instants
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Tally:
     """For each attribute, how many of its values are of each kind."""
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Hashable
 from datetime import UTC, datetime
 from pathlib import Path
-from threading import Event, RLock
+from threading import RLock
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -18,23 +18,23 @@ from casecast.io.as_of import parse_moment
 from casecast.log.eventlog import DAY, EventLog, microseconds
 from casecast.log.read_options import ReadOptions
 from casecast.monitor import rows
-from casecast.monitor.cache import REST, Cache
+from casecast.monitor.cache import Cache
 from casecast.monitor.database import Database, now
 from casecast.monitor.errors import NotFound, NotReady
 from casecast.monitor.intake import Intake
 from casecast.monitor.loaded import Loaded, Snapshot
 from casecast.monitor.registry import Registry, Served, check_servable
 from casecast.monitor.renewal import Renewal
+from casecast.monitor.settings import StoredSettings
 from casecast.monitor.state import State
 from casecast.monitor.store import EventStore, believable
 from casecast.monitor.upkeep import Upkeep, shortage
 from casecast.monitor.watch import Watch
-from casecast.progress import logger, muted, note
+from casecast.progress import muted, note
 
 LIVE_DAYS = 30  # since the latest posted event, for which the clock's time is now
 EXACT = 100_000  # events; with more, a shared result is not waited for when only posted events are new
 FRESH = 60  # seconds for which a result as of the clock's time stands
-LONGEST_REST, RETRY = 30, 30  # seconds between looks; and looks after which a failure is tried again
 Moment = str | datetime | None
 T = TypeVar("T")
 
@@ -68,7 +68,9 @@ class Monitor:
         self._loaded, self._cache, self._looking = Loaded(self.database), Cache(), RLock()
         self.intake = Intake(self.store, self._loaded, read_options or ReadOptions())
         self.watch = Watch(self.database, self.store.state())
-        self.upkeep = Upkeep(self.registry, self.watch, template, renew_every)
+        self.settings = StoredSettings(self.store, self.registry, template, self.log)
+        """The milestone and the clock: `settings.change({"deadline": "30d"})`, `settings.in_force()`."""
+        self.upkeep = Upkeep(self.registry, self.watch, self.settings, renew_every)
         self.trouble: str | None = None
         """Why the latest look in the background failed."""
 
@@ -125,11 +127,22 @@ class Monitor:
             raise NotReady("No event is stored yet. Post some, or upload a log.")
         return snapshot
 
-    def served(self) -> Served:
+    def served(self, state: State | None = None) -> Served:
+        """The model in service, with the stored clock."""
+        return self.settings.clocked(self.in_service(), state or self.store.state())
+
+    def in_service(self) -> Served:
+        """The model in service, as it was trained."""
         if (served := self.registry.served) is None:
             failure = self.trouble and f"Training failed: {self.trouble}"
             raise NotReady(f"There is no model yet. {shortage(self.snapshot()) or failure or 'One is being trained.'}")
         return served
+
+    def check_milestone(self) -> None:
+        """Raises `NotReady` while the model in service has another milestone than the stored one."""
+        if self.settings.new_milestone(self.in_service().forecaster) is not None:
+            failure = self.trouble and f"That failed: {self.trouble}"
+            raise NotReady(f"The milestone has changed, so the model must learn again. {failure or ''}".strip())
 
     def is_live(self, state: State) -> bool:
         """Whether events are posted as they happen. Then now is the clock's time, and otherwise the events' end."""
@@ -153,10 +166,10 @@ class Monitor:
             case: The case's name.
             as_of: The moment of the forecast. Default: now.
             paths: Adds the remaining path.
-            deadline: A duration from each case's start, such as "30d", or a column of due dates.
+            deadline: A deadline such as "30d", in place of the stored one.
         """
         found, state = self.store.case(case)
-        served, moment = self.served(), self.moment(as_of, state)
+        served, moment = self.served(state), self.moment(as_of, state)
         times, until, span = found["timestamp"].to_numpy(), microseconds(moment), self.snapshot(state).span
         if as_of is None and self.is_live(state):  # the sender's clock may be a little ahead
             until = int(times[times <= believable()].max(initial=until))
@@ -175,15 +188,16 @@ class Monitor:
         with muted():
             return self.served().forecaster.predict(self.log(), as_of=self.moment(as_of), **options)
 
-    def shared(self, key: Hashable, compute: Callable[[], T], *, as_of: Moment = None) -> T:
+    def shared(self, key: Hashable, compute: Callable[[], T], *, as_of: Moment = None, posts: bool = True) -> T:
         """What `compute` gives, worked out once for all who ask with this `key` until the events or the model change.
 
         In a large store it may lag behind posted events, so that those who look do not hold up those who post.
+        Without `posts`, it does not follow them at all.
         """
         state, served = self.store.state(), self.registry.served
         ticking = self.is_live(state) if as_of is None else str(as_of).strip().lower() == "now"
         basis = served and served.version, state.revised, state.journaled, repr(state.settings), ticking
-        progress = state.events, ticking and time.monotonic() // FRESH
+        progress = posts and (state.events, ticking and time.monotonic() // FRESH)
         return self._cache.get((key, as_of), compute, basis, progress, lag=state.events > EXACT)
 
     @property
@@ -205,8 +219,9 @@ class Monitor:
             raise CasecastError("The model learnt from a log without times, and live monitoring needs them.")
         if self.registry.has_had(content):
             return False
+        self.settings.follow_model()
         if adopted := self.registry.promote(content, "given", over=self.registry.served, events=None, revised=0):
-            self.store.update(read_options=forecaster.read_options)
+            self.store.update(lambda _: {"read_options": forecaster.read_options})
         return adopted
 
     def train(self) -> None:
@@ -220,15 +235,17 @@ class Monitor:
         """Tries a renewal now. Requests go on being answered by the current model meanwhile."""
         with self._looking:
             self.registry.refresh()
-            return self.upkeep.renew(self.served(), self._filled(), self.moment(), reason)
+            return self.upkeep.renew(self.in_service(), self._filled(), self.moment(), reason)
 
     def roll_back(self, version: int | None = None) -> None:
         """Withdraws the model in service, for the one before it. With a `version`, only if that is in service."""
+        self.settings.follow_model()
         if self.registry.roll_back(version):
-            self._record("rollback", f"Rolled back to model {self.served().version}.")
+            self._record("rollback", f"Rolled back to model {self.in_service().version}.")
 
     def put_in_service(self, version: int) -> None:
         """Serves one of the kept models, earlier or later."""
+        self.settings.follow_model()
         if self.registry.serve(version):
             self._record("chosen", f"Put model {version} in service.")
 
@@ -239,31 +256,19 @@ class Monitor:
 
     def look(self) -> None:
         """Takes in the events since the last look: watches for drift, scores past forecasts, and renews if due."""
-        self._observe()
-        self._maintain()
+        self.observe()
+        self.maintain()
 
-    def _observe(self) -> None:
+    def observe(self) -> None:
+        """The first half of a look, which changes no model."""
         with self._looking:
             self.registry.refresh()
             snapshot = self.snapshot()
             now = max(self.moment(), snapshot.end) if snapshot.span else self.moment()
             self.watch.observe(snapshot, self.registry.served, now)
 
-    def _maintain(self) -> None:
+    def maintain(self) -> None:
+        """The second half."""
         with self._looking:
             if (snapshot := self.snapshot()).span:
                 self.upkeep.maintain(snapshot, self.moment(), frozen=self.frozen)
-
-    def keep_looking(self, stop: Event, interval: float = 1.0) -> None:
-        """Looks until `stop` is set. A failure leaves the current model in service, and shows in `trouble`."""
-        pause = 0.0
-        while not stop.wait(pause):
-            began = time.monotonic()
-            try:
-                self._observe()
-                pause = max(interval, min(REST * (time.monotonic() - began), LONGEST_REST))
-                self._maintain()
-                self.trouble = None
-            except Exception as error:  # the database may be back, or the next events may be learnable
-                logger.error(f"Looking at the events failed: {error}", exc_info=not isinstance(error, CasecastError))
-                self.trouble, pause = str(error).partition("\n")[0], RETRY * interval

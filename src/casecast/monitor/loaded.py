@@ -10,7 +10,7 @@ import polars as pl
 
 from casecast.io.as_of import STRAY_SILENCE, default_as_of
 from casecast.io.stray_dates import strays
-from casecast.log.eventlog import CORE, DAY, EventLog, microseconds
+from casecast.log.eventlog import CORE, DAY, EventLog, datetime_of, microseconds
 from casecast.monitor import rows
 from casecast.monitor.database import Database
 from casecast.monitor.state import State, read_state
@@ -50,11 +50,20 @@ class Snapshot:
             events = events.filter(pl.col("timestamp").to_physical() >= self.span.start)
         return EventLog.ordered(events, self.state.read_options)
 
-    @cached_property
-    def end(self) -> datetime:
-        """The end of the span."""
+    @property
+    def start(self) -> datetime:
         assert self.span is not None
-        return pl.Series([self.span.end]).cast(self.events["timestamp"].dtype).item()
+        return datetime_of(self.span.start, self.state.time_zone)
+
+    @property
+    def end(self) -> datetime:
+        assert self.span is not None
+        return datetime_of(self.span.end, self.state.time_zone)
+
+    def outside(self, now: datetime) -> pl.DataFrame:
+        """The events that a forecast at this moment does not see."""
+        first = self.span.start if self.span else 0
+        return self.events.filter(~pl.col("timestamp").to_physical().is_between(first, microseconds(now)))
 
     def count_until(self, moment: datetime) -> int:
         return int((self.events["timestamp"].to_physical() <= microseconds(moment)).sum())

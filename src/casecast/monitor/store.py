@@ -1,7 +1,7 @@
 """The events in the database: posting, uploading, undoing and deleting them. Each is one transaction."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,10 +52,15 @@ class EventStore:
         with self.database.reading() as connection:
             return read_state(connection)
 
-    def update(self, **changes: Any) -> None:
-        """Sets the `read_options` by which later events are read, or the `settings`."""
+    def update(self, changes: Callable[[State], dict[str, Any]]) -> None:
+        """Sets the `read_options` by which later events are read, or the `settings`, given the state."""
         with self.database.writing() as connection:
-            write_state(connection, read_state(connection), **changes)
+            state = read_state(connection)
+            write_state(connection, state, **changes(state))
+
+    def rows_of(self, cases: Sequence[str]) -> pl.DataFrame:
+        with self.database.reading() as connection:
+            return rows.of_cases(connection, cases)
 
     def case(self, name: str) -> tuple[pl.DataFrame, State]:
         """One case's rows, at a cost that does not depend on how many events are stored."""

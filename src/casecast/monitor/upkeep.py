@@ -6,13 +6,13 @@ from datetime import datetime
 from time import monotonic
 
 from casecast import storage
-from casecast.forecast.forecaster import Forecaster
 from casecast.log.eventlog import DAY, microseconds
 from casecast.monitor.loaded import Snapshot
 from casecast.monitor.registry import Registry, Served
 from casecast.monitor.renewal import FEWEST_EVENTS, Renewal, fitted_like, renew
+from casecast.monitor.settings import StoredSettings
 from casecast.monitor.watch import Watch
-from casecast.progress import note
+from casecast.progress import enumerated, note
 
 FIRST_CASES, FIRST_EVENTS = 50, 300  # from which a model is trained without being asked for
 SINGLE_EVENTS = 0.9  # with more cases for each event than this, there are hardly any steps to learn from
@@ -36,8 +36,8 @@ def shortage(snapshot: Snapshot) -> str | None:
 class Upkeep:
     """Its methods are called one at a time."""
 
-    def __init__(self, registry: Registry, watch: Watch, template: Forecaster, renew_every: float) -> None:
-        self.registry, self.watch, self.template, self.renew_every = registry, watch, template, renew_every
+    def __init__(self, registry: Registry, watch: Watch, settings: StoredSettings, renew_every: float) -> None:
+        self.registry, self.watch, self.settings, self.renew_every = registry, watch, settings, renew_every
         self._work: tuple[str, float] | None = None
 
     @property
@@ -58,6 +58,8 @@ class Upkeep:
         if (served := self.registry.served) is None:
             if not shortage(snapshot):
                 self.train(snapshot, now)
+        elif self.settings.new_milestone(served.forecaster) is not None:
+            self.renew(served, snapshot, now, "milestone")
         elif not frozen and (reason := self._due(served, snapshot, microseconds(now))):
             self.renew(served, snapshot, now, reason)
 
@@ -66,14 +68,21 @@ class Upkeep:
 
     def _learn(self, over: Served | None, snapshot: Snapshot, now: datetime, reason: str, verdict: str) -> Renewal:
         with self._working(f"Learning from {snapshot.events.height:,} events"):
-            forecaster = fitted_like(over.forecaster if over else self.template, snapshot.log, snapshot.end)
+            template = over.forecaster if over else self.settings.template
+            template = template.fresh(until=self.settings.in_force()["until"])
+            forecaster = fitted_like(template, snapshot.log, snapshot.end)
             return self._concluded(Renewal(forecaster, True, verdict), over, snapshot, now, reason)
 
     def renew(self, served: Served, snapshot: Snapshot, now: datetime, reason: str) -> Renewal:
-        """A model that learnt from another history than the stored one is replaced without a trial.
+        """A model that learnt from another history than the stored one, or to another milestone, gets no trial.
 
-        None could be fair: it has seen the latest events, and a challenger must not.
+        None could be fair: it has seen the latest events, which a challenger must not, or answers another question.
         """
+        if (until := self.settings.new_milestone(served.forecaster)) is not None:
+            verdict = (
+                f"Learnt again, to the milestone {enumerated(until)}." if until else "Learnt again, to no milestone."
+            )
+            return self._learn(served, snapshot, now, reason, verdict)
         if is_outdated(served, snapshot):
             verdict = "Learnt again: the stored history has been added to or corrected since the model was trained."
             return self._learn(served, snapshot, now, reason, verdict)

@@ -88,7 +88,7 @@ def forecast_page(
             if not isinstance(since, Changes):
                 since = changes_since(forecaster, export, since, as_of=caseload.as_of, deadline=deadline)
             forecasts = since.added_to(forecasts)
-        found, evaluation, how = _checked(forecaster, caseload, deadline, all_closed, backtest)
+        found, evaluation, how = checked(forecaster, caseload, deadline, all_closed, backtest)
         going = forecasts.filter(status="open")
         ahead = workload_figures(caseload, going["remaining_days"]) if timed and len(going) else {}
         ahead |= {"standing": standing_figure(forecasts)} if len(forecasts) else {}
@@ -100,9 +100,8 @@ def forecast_page(
         ]
         worklist = worklist_json(caseload, forecasts, keep) if len(forecasts) else ""
     counts = dict(forecasts["standing"].value_counts().iter_rows())
-    judged = (LIKELY_LATE, LATE, ON_TRACK) if deadline is not None else ()
     moment = f"As of {minute(caseload.as_of)} {caseload.as_of:%Z}; forecasts count from then. " if timed else ""
-    standing = _heading(len(going), counts, deadline is not None)
+    standing = heading_of(len(going), counts, deadline is not None)
     made = page(
         "Forecast",
         name,
@@ -110,7 +109,7 @@ def forecast_page(
         f"{moment}The log has {counted(log.n_cases, 'case')} and {counted(len(log), 'event')}.",
         sections,
         "forecast.html",
-        tiles=[(key, f"{counts.get(key, 0):,}", text) for key, text in MEANINGS.items() if key in (*judged, *counts)],
+        tiles=tiles_of(counts, deadline is not None),
         changes=since and changes_values(since),
         standing=standing,
         trust=found,
@@ -118,7 +117,7 @@ def forecast_page(
             *filter(None, [forecaster.timer_hint(forecasts)]),
             lateness,
             forecaster.finish_in_words,
-            _hindsight(forecaster.screening),
+            hindsight_in_words(forecaster.screening),
         ],
         worklist=worklist,
     )
@@ -126,7 +125,12 @@ def forecast_page(
     return made
 
 
-def _heading(going: int, counts: dict[str, int], judged: bool) -> str:
+def tiles_of(counts: dict[str, int], judged: bool) -> list[tuple[str, str, str]]:
+    shown = [*counts, *(LIKELY_LATE, LATE, ON_TRACK) * judged]
+    return [(key, f"{counts.get(key, 0):,}", text) for key, text in MEANINGS.items() if key in shown]
+
+
+def heading_of(going: int, counts: dict[str, int], judged: bool) -> str:
     if not going:
         return f"No case is open, but {counts[STALLED]:,} stalled." if STALLED in counts else "No case is open."
 
@@ -176,7 +180,7 @@ def _split(log: EventLog) -> str:
     return "live" if running.sum() >= ENOUGH_RUNNING else "holdout"
 
 
-def _checked(
+def checked(
     forecaster: Forecaster,
     caseload: Caseload,
     deadline: Clock | None,
@@ -213,7 +217,7 @@ def _checked(
     return found, backtest, [method(backtest), *sample]
 
 
-def _hindsight(screening: Screening) -> str:
+def hindsight_in_words(screening: Screening) -> str:
     if not (names := screening.hindsight):
         return "No column looked like hindsight, that is, filled in after the fact."
     more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)

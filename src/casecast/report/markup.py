@@ -29,20 +29,20 @@ def _shown(value: Any) -> Any:
     return isolated(_NOT_XML.sub(" ", value)) if type(value) is str else value
 
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=_LOADER, autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True
 )
 
-_TEMPLATES.filters["with_flags"] = lambda text: Markup(_FLAG.sub(r"<code>\g<0></code>", str(escape(_shown(text)))))
+TEMPLATES.filters["with_flags"] = lambda text: Markup(_FLAG.sub(r"<code>\g<0></code>", str(escape(_shown(text)))))
 
 
 def render(template: str, **values: Any) -> Markup:
-    return Markup(_TEMPLATES.get_template(template).render(values))
+    return Markup(TEMPLATES.get_template(template).render(values))
 
 
 def asset(name: str) -> Markup:
     """A script or a style sheet, as it is."""
-    return Markup(_LOADER.get_source(_TEMPLATES, name)[0])
+    return Markup(_LOADER.get_source(TEMPLATES, name)[0])
 
 
 def write_text(text: str, path: str | os.PathLike[str]) -> None:

@@ -32,6 +32,8 @@ class Page(str):
     """The HTML of a report."""
 
     figures: dict[str, Figure]
+    content: dict[str, Any]
+    """The `heading`, `about` and `sections`, for another frame than this page's."""
     evaluation: "Evaluation | None" = None
     """The backtest that the page rests on. `forecast_page` takes it back, to spare another."""
 
@@ -51,6 +53,11 @@ def worklist_script() -> Markup:
     return asset("words.js") + asset("case.js") + asset("worklist.js")
 
 
+def hash_of(script: str) -> str:
+    """What lets a script run under a Content-Security-Policy."""
+    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
 def page(
     kind: str, name: str, heading: str, about: str, sections: list[Section], template: str = "page.html", **values: Any
 ) -> Page:
@@ -65,9 +72,10 @@ def page(
         sections=sections,
         style=asset("figure.css") + asset("page.css"),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=hash_of(script),
         **values,
     )
     made = Page(html)
     made.figures = {name: figure for section in sections for name, figure in section.figures.items()}
+    made.content = {"heading": heading, "about": about, "sections": sections}
     return made

@@ -43,8 +43,8 @@ def _fitting(items: Iterable[Any], budget: int) -> str:
     return f"[{','.join(texts)}]"
 
 
-def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[str]) -> Markup:
-    """`rows` are arrays of the `fields`. `details` and `reasons` belong to the first of them.
+def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[str], *, detailed: bool = True) -> Markup:
+    """`rows` are arrays of the `fields`. `details` and `reasons` belong to the first of them, if `detailed`.
 
     Activities are places in `activities`, and times are whole seconds from `asOf`, rounded down as a clock shows them.
     """
@@ -83,18 +83,22 @@ def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[st
     ]
     rows = listed.select(**fields).hstack([values.alias(f"extra{n}") for n, (_, values) in enumerate(extras)])
 
-    events = log.cases(~caseload.closed).events.group_by("case")
-    past = events.agg(past=code(pl.col("activity")).tail(EVENTS), times=seconds("timestamp").tail(EVENTS))
-    others = [field for n in (2, 3) for field in (code(pl.col(f"next_activity_{n}")), pl.col(f"next_probability_{n}"))]
-    details = (
-        listed.join(past, on="case", maintain_order="left")
-        .join(caseload.remaining().rename({"remaining_days": "levels"}), on="case", maintain_order="left")
-        .select("step", "past", "times", pl.col("path").list.eval(code(pl.element())), "levels", *others)
-        .with_columns(
-            pl.selectors.float().round(2),
-            pl.col("levels").arr.to_list().cast(pl.List(pl.Float64)).list.eval(pl.element().round_sig_figs(3)),
+    def details() -> pl.DataFrame:
+        events = log.cases(~caseload.closed).events.group_by("case")
+        past = events.agg(past=code(pl.col("activity")).tail(EVENTS), times=seconds("timestamp").tail(EVENTS))
+        others = [
+            field for n in (2, 3) for field in (code(pl.col(f"next_activity_{n}")), pl.col(f"next_probability_{n}"))
+        ]
+        return (
+            listed.join(past, on="case", maintain_order="left")
+            .join(caseload.remaining().rename({"remaining_days": "levels"}), on="case", maintain_order="left")
+            .select("step", "past", "times", pl.col("path").list.eval(code(pl.element())), "levels", *others)
+            .with_columns(
+                pl.selectors.float().round(2),
+                pl.col("levels").arr.to_list().cast(pl.List(pl.Float64)).list.eval(pl.element().round_sig_figs(3)),
+            )
         )
-    )
+
     head = {
         "asOf": now,
         "zone": log.time_zone,
@@ -107,8 +111,10 @@ def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[st
     }
     arrays = {
         "rows": _fitting(rows.iter_rows(), ROW_BYTES),
-        "details": _fitting(details.iter_rows(), DETAIL_BYTES),
-        "reasons": _fitting(_reasons(caseload, listed["case"].head(EXPLAINED).to_list()), REASON_BYTES),
+        "details": _fitting(details().iter_rows() if detailed else (), DETAIL_BYTES),
+        "reasons": _fitting(
+            _reasons(caseload, listed["case"].head(EXPLAINED).to_list()) if detailed else (), REASON_BYTES
+        ),
     }
     return Markup(_json(head)[:-1] + "".join(f',"{name}":{array}' for name, array in arrays.items()) + "}")
 

@@ -118,6 +118,7 @@ def event_routes(monitor: Monitor) -> APIRouter:
         """Leaves the events as they would be had this upload never been made."""
         return monitor.undo(upload)
 
+    @routes.delete("/cases", include_in_schema=False)  # for the pages: a browser would shorten a name such as a/../b
     @routes.delete("/cases/{case:path}")
     def delete_case(case: str) -> dict[str, int]:
         """Erases a case, so that no undoing brings it back."""

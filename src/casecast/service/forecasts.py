@@ -11,7 +11,7 @@ from casecast.monitor.live import Monitor
 from casecast.service.events import MAX_BATCH
 
 AsOf = Annotated[str | None, Query(description="The moment of the forecast. Default: now.")]
-Deadline = Annotated[str | None, Query(description="A duration such as 30d, or a column of due dates: adds `p_late`.")]
+Deadline = Annotated[str | None, Query(description="A deadline such as 30d, in place of the stored one.")]
 Paths = Annotated[bool, Query(description="Add the likely remaining activities.")]
 
 
@@ -37,7 +37,7 @@ def forecast_routes(monitor: Monitor) -> APIRouter:
         limit: Annotated[int, Query(ge=0, le=MAX_BATCH)] = 1_000,
         offset: Annotated[int, Query(ge=0, le=2**31)] = 0,
     ) -> Response:
-        """The open and stalled cases, or those with a `status`, in order of start; with a deadline, of risk."""
+        """The open and stalled cases, or those with a `status`, the most urgent first."""
         options = {
             "all_cases": status in ("closed", "all"),
             "keep": tuple(keep or ()),

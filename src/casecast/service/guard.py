@@ -6,11 +6,12 @@ import hmac
 import ipaddress
 import re
 
-from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from casecast.errors import CasecastError
+from casecast.service.pages.layout import mistake
 
 SHORTEST_TOKEN = 16
 _HEADERS = [
@@ -53,20 +54,22 @@ class Guard:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
         await (refusal or self.app)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
-        headers = Headers(scope=scope)
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = (request := Request(scope)).headers
         host = headers.get("host", "")
         # A site whose name was pointed at 127.0.0.1 is its own origin, so only its Host header gives it away.
         local = is_loopback(re.sub(r":\d+$", "", host)) and is_loopback((scope.get("client") or [""])[0])
         if self.token is None and not local:
-            return JSONResponse({"detail": "Without a token, the service answers only at localhost."}, 403)
+            return mistake(request, 403, "Without a token, the service answers only at localhost.")
         foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
         link = scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document"
         if headers.get("origin") not in (None, f"http://{host}", f"https://{host}") or (foreign and not link):
-            return JSONResponse({"detail": "Requests from other web sites are refused."}, 403)
+            return mistake(request, 403, "Requests from other web sites are refused.")
         if self.token and not hmac.compare_digest(_secret(headers.get("authorization", "")), self.token.encode()):
             detail = "Send the token as 'Authorization: Bearer TOKEN'. In a browser, it is the password."
-            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": 'Basic realm="casecast"'})
+            refusal = mistake(request, 401, detail)
+            refusal.headers["WWW-Authenticate"] = 'Basic realm="casecast"'
+            return refusal
         return None
 
 

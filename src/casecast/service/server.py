@@ -8,9 +8,11 @@ from pathlib import Path
 import uvicorn
 
 from casecast.errors import CasecastError
+from casecast.monitor.alerts import Alerts
 from casecast.monitor.live import Monitor
 from casecast.progress import note
 from casecast.service.app import create_app
+from casecast.service.webhook import Webhook
 
 
 def is_model_file(name: str) -> bool:
@@ -30,12 +32,13 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run(monitor: Monitor, listener: socket.socket, token: str | None) -> None:
+def run(monitor: Monitor, listener: socket.socket, token: str | None, prefix: str, webhook: Webhook | None) -> None:
     """Answers requests until the process is told to stop."""
     # Requests give up the interpreter at every table operation, and would wait 5 ms each time for the drift watch.
     sys.setswitchinterval(0.0002)
     host, port = listener.getsockname()[:2]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     note(f"Serving at {address} (the API: {address}/docs). Events are kept in {monitor.database.name}.")
-    config = uvicorn.Config(create_app(monitor, token=token), log_level="warning", server_header=False, ws="none")
+    app = create_app(monitor, token=token, prefix=prefix, alerts=Alerts(monitor, webhook) if webhook else None)
+    config = uvicorn.Config(app, log_level="warning", server_header=False, ws="none")
     uvicorn.Server(config).run([listener])

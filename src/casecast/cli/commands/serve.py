@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from casecast.cli.options import Learning, ModelName
+from casecast.cli.options import ROWS, ClockFlags, Learning, ModelName, repeatable
 from casecast.cli.report import log_name
 from casecast.cli.source import Source
 from casecast.durations import parse_duration
@@ -29,26 +29,42 @@ def serve(
         str, Option(metavar="ADDRESS", help="Any but loopback needs a token in the variable CASECAST_TOKEN.")
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65_535, metavar="N", help="0 takes a free one.")] = 8000,
+    prefix: Annotated[str, Option(metavar="/PATH", help="The path under which a proxy shows the service.")] = "",
+    alert_url: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            envvar="CASECAST_ALERT_URL",
+            help="Post alerts to this webhook, signed with the variable CASECAST_ALERT_SECRET.",
+        ),
+    ] = None,
     renew_every: Annotated[
         str, Option(metavar="DURATION", help="Try a renewal this often, even without drift or decay.")
     ] = "30d",
     frozen: Annotated[bool, Option("--frozen", help="Renew the model only when asked to.")] = False,
     replay: Annotated[bool, Option("--replay", help="Always take the latest event's time as now.")] = False,
+    clock: ClockFlags,
+    keep: Annotated[
+        list[str] | None, repeatable("--keep", "COLUMN", "Show this attribute in the worklist.", ROWS)
+    ] = None,
     model: ModelName = "boosted",
     learning: Learning,
     source: Source,
 ) -> None:
-    """Take events over HTTP, forecast live, and keep the model up to date."""
+    """Serve the forecasts to a team's browsers and to programs, and keep the model up to date."""
     for module in ("fastapi", "prometheus_client", "sqlalchemy", "uvicorn"):
         require(module, "serve")
     from casecast.monitor.live import Monitor
     from casecast.service import guard, server
+    from casecast.service.webhook import Webhook
 
     if learning.all_closed:
         raise CasecastError("A live log always has open cases. Use --all-closed with `casecast train`, and serve that.")
     # Never a flag: other users of the machine can read a command line.
     token = os.environ.get("CASECAST_TOKEN") or None
     guard.check_exposure(host, token)
+    webhook = Webhook(alert_url, os.environ.get("CASECAST_ALERT_SECRET")) if alert_url else None
+    settings = vars(clock.clock() or clock) | {"until": learning.until, "keep": keep}
     days, template = parse_duration(renew_every), learning.forecaster(model)
     models = [name for name in start or [] if server.is_model_file(name)]
     if len(models) > 1:
@@ -63,11 +79,12 @@ def serve(
         logs = [name for name in start or [] if not server.is_model_file(name)]
         for name in logs:
             _store(monitor, source.read(name, like=monitor.intake.like()), log_name(name))
+        monitor.settings.start_with({name: value for name, value in settings.items() if value})
         if logs:
             monitor.train()
         if (state := monitor.store.state()).events and not monitor.is_live(state):
             note(f"Forecasts are as of the latest event, {monitor.moment():%Y-%m-%d %H:%M}.")
-        server.run(monitor, listener, token)
+        server.run(monitor, listener, token, prefix, webhook)
 
 
 def _read_options(source: Source) -> "ReadOptions":

@@ -41,3 +41,15 @@ function chooseDateForms(typical) {
 
 const standing = (row) => html("span", { class: "standing", "data-standing": row.standing }, row.standing);
 const stalled = (row) => row.standing === "Stalled";
+
+// Takes up what `worklist_json` wrote, and gives its rows.
+function readCases(fresh) {
+  data = fresh;
+  const cases = data.rows.map((values, place) => {
+    const row = { place };
+    data.fields.forEach((field, n) => (row[field] = values[n]));
+    return Object.assign(row, { last: data.activities[row.last], next: data.activities[row.next], standing: data.standings[row.standing] });
+  });
+  chooseDateForms(cases.map((row) => row.finish).sort((a, b) => a - b)[cases.length >> 1]);
+  return cases;
+}

@@ -143,6 +143,11 @@ function draw() {
 // Changes the view; an empty value drops its key. Back undoes the change, unless it `amends` the one before.
 function go(changes, amends = false) {
   for (const [key, value] of Object.entries(changes)) value ? view.set(key, value) : view.delete(key);
+  const { casePage } = $("#worklist").dataset, name = view.get("case");
+  if (casePage && name) {
+    view.delete("case");
+    return location.assign(casePage + encodeURIComponent(name));
+  }
   try {
     history[amends ? "replaceState" : "pushState"](null, "", `#${view}`);
   } catch {
@@ -172,13 +177,7 @@ function download() {
 }
 
 function showWorklist(fresh) {
-  data = fresh;
-  cases = data.rows.map((values, place) => {
-    const row = { place };
-    data.fields.forEach((field, n) => (row[field] = values[n]));
-    return Object.assign(row, { last: data.activities[row.last], next: data.activities[row.next], standing: data.standings[row.standing] });
-  });
-  chooseDateForms(cases.map((row) => row.finish).sort((a, b) => a - b)[cases.length >> 1]);
+  cases = readCases(fresh);
   columns = tableColumns();
   for (const column of columns) {
     const first = column.style.includes("number") ? "descending" : "ascending";

@@ -1,0 +1,94 @@
+"""What an export would do if it were stored, and the choices of how to read it."""
+
+import logging
+from typing import Any
+from zoneinfo import available_timezones
+
+import polars as pl
+
+from casecast.errors import CasecastError, Doubt
+from casecast.io.dates import ORDERS
+from casecast.io.sources import open_table
+from casecast.log.eventlog import CORE
+from casecast.log.read_options import ROWS, ReadOptions
+from casecast.monitor.live import Monitor
+from casecast.monitor.store import Plan
+from casecast.progress import collected, muted
+from casecast.report.markup import count, counted
+
+SAMPLE, EXAMPLES = 5, 20  # events that show the reading; and of each kind of change
+
+
+def review(monitor: Monitor, body: bytes, options: dict[str, Any], replace: bool | None) -> dict[str, Any]:
+    state = monitor.store.state()
+    given = options | ({} if replace is None else {"replace": str(replace).lower()})
+    content: dict[str, Any] = {"plan": None, "mistake": "", "choices": (), "found": {}, "given": given}
+    with collected(logging.INFO) as notes:
+        try:
+            log = monitor.intake.read(body, **options)
+            plan = monitor.store.plan(log, replace)
+        except CasecastError as error:
+            content["mistake"] = str(error)
+            if isinstance(error, Doubt):
+                content |= {"option": error.option, "choices": error.choices}
+        else:
+            zone = pl.col("timestamp").cast(log.events["timestamp"].dtype)
+            changes = {
+                "Events that change": plan.rewrite.changed,
+                "Events that it no longer holds": plan.rewrite.removed,
+            }
+            content |= {
+                "plan": plan,
+                "effect": _effect(plan, state.events),
+                "sample": log.events[list(CORE)].head(SAMPLE).rows(),
+                "examples": {
+                    title + f" (the first {EXAMPLES})" * (len(rows) > EXAMPLES): rows.head(EXAMPLES)
+                    .select(*CORE[:2], zone)
+                    .rows()
+                    for title, rows in changes.items()
+                },
+                "found": vars(log.read_options) | {"timezone": log.time_zone},
+                "then": "" if state.events else "./" if any(monitor.settings.in_force().values()) else "setup",
+            }
+    return content | {"notes": notes, "fields": _fields(monitor, body, options, bool(state.events))}
+
+
+def _effect(plan: Plan, stored: int) -> str:
+    counts = plan.counts
+    if not stored:
+        return f"Storing it adds {counted(counts['stored'], 'event')}."
+    if plan.covers is None:
+        return (
+            f"It is taken as an export of new events, and replaces none. Storing it adds "
+            f"{counted(counts['stored'], 'event')}; already there: {count(counts['duplicates'])}."
+        )
+    return (
+        f"Storing it adds {counted(counts['stored'], 'event')}, changes {count(counts['changed'])}, and removes "
+        f"{count(counts['removed'])} that it no longer holds; already there: {count(counts['duplicates'])}."
+    )
+
+
+def _fields(monitor: Monitor, body: bytes, options: dict[str, Any], stored: bool) -> list[tuple[str, str, Any]]:
+    """For each option: its name, its label, and its values with their words, or None for free text."""
+
+    def plain(name: str, values: Any) -> dict[str, str]:
+        return {value: value for value in [*values, options.get(name)] if value}
+
+    try:
+        with muted():
+            given = ReadOptions(charset=options.get("charset"), sheet=options.get("sheet"))
+            columns = open_table(body, given, monitor.intake.like(), None).frame.columns
+    except (CasecastError, LookupError):  # the reading has said why
+        columns = []
+    replacing = {"true": "Replace them in its time", "false": "Keep them all"}
+    return [
+        *((role, f"The column of the {role}", plain(role, columns)) for role in CORE),
+        ("rows", "Each row is", ROWS),
+        ("time_format", "Dates", plain("time_format", ORDERS)),
+        ("timezone", "Time zone", plain("timezone", sorted(available_timezones()))),
+        ("decimal", "Decimal mark", {".": "Point: 1.5", ",": "Comma: 1,5"}),
+        ("where", "Only rows where, as in Field = Status", None),
+        ("sheet", "Sheet of a workbook", None),
+        ("charset", "Character set", None),
+        *[("replace", "Its cases' stored events", replacing)] * stored,
+    ]
