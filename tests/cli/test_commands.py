@@ -18,7 +18,7 @@ def log(claims, tmp_path, monkeypatch):
 def test_a_pipe_gets_csv_and_the_notes_go_elsewhere(run, log):
     finished = run("forecast", log, "--as-of", "2024-09-02", "--paths", "--keep", "department")
     rows = pl.read_csv(io.StringIO(finished.out))
-    assert rows.columns[-2:] == ["path", "department"]
+    assert rows.columns[-3:] == ["path", "path_at", "department"]
     assert set(rows["status"]) == {"open", "stalled"}
     assert "As of 2024-09-02 00:00" in finished.err
     assert "Finished cases end with 'Pay claim'" in finished.err

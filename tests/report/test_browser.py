@@ -59,6 +59,8 @@ def test_a_case_shows_its_timeline_path_deadline_and_reasons(visit, report, fore
     so_far = claims.events.filter(case=case)["activity"].to_list()
     assert tab.locator(".steps:not(.ahead) li").evaluate_all(steps) == so_far
     assert tab.locator(".ahead li").evaluate_all(steps) == row["path"]
+    for step, at in zip(tab.locator(".ahead li").all_inner_texts(), row["path_at"], strict=True):
+        assert f"around {at.day} {at:%b}" in step
     assert f"Due {row['due_at'].day} {row['due_at']:%b}" in tab.text_content("dialog svg")
     assert f"finish around {row['finish_at'].day} {row['finish_at']:%b}" in tab.inner_text("dialog")
     [(_, _, lines)] = sums(forecaster.caseload(claims).reasons(case).filter(target="remaining time"))

@@ -86,7 +86,7 @@ def show_forecasts(forecasts: "pl.DataFrame") -> None:
     risks = [name for name in forecasts.columns if name == "p_late" or name.startswith("p(")]
     timed = "remaining_days" in forecasts.columns
     extras = forecasts.columns[forecasts.columns.index("finish_at" if timed else "next_probability_3") + 1 :]
-    own_cells = *risks, "due_at", "p_reach", "clock_left_hours", "paused", "finish_moved_days"
+    own_cells = *risks, "due_at", "p_reach", "clock_left_hours", "paused", "finish_moved_days", "path_at"
     extras = [name for name in extras if name not in own_cells and forecasts[name][:SHOWN].count()]
     clocked = has_own_clock(forecasts)
     in_days = timed and not clocked and suitable_unit(forecasts.select(pl.median("remaining_days")).item()) == "day"
@@ -117,6 +117,8 @@ def show_forecasts(forecasts: "pl.DataFrame") -> None:
             cells["Late" if name == "p_late" else name[2:-1]] = (
                 None if row[name] is None else chance_in_words(row[name])
             )
+        if row.get("path_at"):
+            row["path"] = [f"{name} ({day(at)})" for name, at in zip(row["path"], row["path_at"], strict=True)]
         return cells | {name: row[name] for name in extras}
 
     show(pl.DataFrame([line(row) for row in forecasts[:SHOWN].iter_rows(named=True)], infer_schema_length=None))

@@ -55,8 +55,8 @@ def _require(holds: object, fault: str) -> None:
 
 
 def _require_close(one: pl.DataFrame, other: pl.DataFrame) -> None:
-    dates = ("next_at", "finish_at")  # the same medians, as dates
-    assert_frame_equal(one.drop(dates), other.drop(dates), rel_tol=1e-3, abs_tol=1e-4)
+    dates = ("next_at", "finish_at", "path_at")  # the same medians, as dates
+    assert_frame_equal(one.drop(dates, strict=False), other.drop(dates, strict=False), rel_tol=1e-3, abs_tol=1e-4)
 
 
 def chances_sum_to_one_and_curves_never_rise(subject: Subject) -> None:

@@ -87,6 +87,8 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
     def flat(name: str, kind: pl.DataType) -> pl.Expr:
         column = pl.col(name)
+        if isinstance(kind, pl.List) and kind.inner == pl.Datetime:
+            return column.list.eval(pl.element().dt.to_string("%Y-%m-%d %H:%M")).list.join(" > ")
         if isinstance(kind, pl.List | pl.Array) and not kind.inner.is_nested():
             return column.cast(pl.List(pl.String)).list.join(" > ")
         if kind.is_nested():
@@ -99,6 +101,9 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _iso_times(frame: pl.DataFrame) -> pl.DataFrame:
+    frame = frame.with_columns(
+        pl.selectors.list(pl.selectors.datetime(time_zone="*")).list.eval(pl.element().dt.to_string(_ISO + "%:z"))
+    )
     times = {name: kind for name, kind in frame.schema.items() if isinstance(kind, pl.Datetime)}
     return frame.with_columns(pl.col(n).dt.to_string(_ISO + "%:z" * bool(kind.time_zone)) for n, kind in times.items())
 

@@ -7,15 +7,19 @@ from collections import Counter
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
-from casecast.log import EventLog
+from casecast.log import DAY, EventLog
 from casecast.log.prefix_hashes import PrefixHasher, extended
 from casecast.log.variants import variant_ids
+from casecast.log.working_hours import WorkingHours
+from casecast.log.working_time import working_time
 from casecast.storage import Stored
 from casecast.survival.history import History
 
 MAX_EVENTS = 300_000  # in the variants kept
 MIN_COUNT = 0.25  # the expected finished cases that a variant needs to be kept
+DATED_DAYS = 3_650  # steps that lie further ahead are dated without regard to working hours
 _FIRST_LETTER = 0x100
 
 
@@ -39,6 +43,10 @@ class Paths(Stored):
     codes: np.ndarray
     first: np.ndarray
     counts: np.ndarray
+    waits: dict[str, float]
+    """The median days before each activity."""
+    hours: str
+    """The working hours, in which the steps of a path are dated."""
 
     def __init__(self, history: History) -> None:
         log = history.log
@@ -50,6 +58,9 @@ class Paths(Stored):
         order = order[np.argsort(example[order])]
         kept = log.cases(example[order])
         self.codes, self.first, self.counts = kept.codes(history.activities), kept.first, counts[order] + 1e-9
+        steps = log.events.select("activity", wait=np.diff(log.days, prepend=0)).filter(log.step > 1)
+        self.waits = dict(steps.group_by("activity").median().sort("activity").iter_rows())
+        self.hours = str(WorkingHours.learn(log))
 
     @cached_property
     def _text(self) -> str:
@@ -94,3 +105,27 @@ class Paths(Stored):
         for key in set(keys) - known.keys():
             known[key] = self._medoid(*key) if key[0] >= 0 else [key[1]]
         return [known[key] for key in keys]
+
+    def dates(self, paths: pl.Series, forecasts: pl.DataFrame) -> pl.Series:
+        """A date for each step. They run from `next_at` to `finish_at`, spaced as the steps' usual waits are."""
+        kind, lengths = forecasts["as_of"].dtype, paths.list.len().to_numpy().astype(np.int64)
+        if not lengths.sum():
+            return pl.Series("path_at", [[]] * len(paths), pl.List(kind))
+        row, ends = np.repeat(np.arange(len(paths)), lengths), np.cumsum(lengths)
+        names = paths.filter(lengths > 0).explode()
+        waits = names.replace_strict(self.waits, default=0, return_dtype=pl.Float64).to_numpy()
+        # Whole seconds, so that a row's dates do not depend on the rows before it.
+        totals = np.cumsum((waits * 86_400).astype(np.int64) + 1)
+        passed = totals - totals[(ends - lengths)[row]]
+        whole = passed[ends[row] - 1]
+        share = np.where(whole > 0, passed / np.maximum(whole, 1), 1)
+        now, first, last = (forecasts[name].to_physical().to_numpy()[row] for name in ("as_of", "next_at", "finish_at"))
+        first = np.minimum(first, last)
+        time = working_time(WorkingHours.parse(self.hours), (), str(getattr(kind, "time_zone", "UTC")), now)
+        start, stop = time.elapsed(first), time.elapsed(last)
+        worked = time.instants(start + (share * (stop - start)).astype(np.int64)).clip(first, last)
+        even = last - ((1 - share) * (last - first)).astype(np.int64)
+        ticks = np.select([share == 0, (share == 1) | (last - now > DATED_DAYS * DAY)], [first, even], worked)
+        steps = pl.DataFrame({"row": row, "path_at": pl.Series(ticks).cast(kind)}).group_by("row").agg("path_at")
+        rows = pl.DataFrame({"row": np.arange(len(paths))})
+        return rows.join(steps, on="row", how="left", maintain_order="left")["path_at"]

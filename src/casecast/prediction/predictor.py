@@ -183,6 +183,7 @@ class Predictor(Stored):
             more.append(pl.Series("treated_as", [None] * len(rows), pl.String))
         if paths:
             more.append(reaching._path_column(if_reached, prediction.likeliest[:, 0]))
+            more += [] if self.read_options.untimed else [reaching.paths.dates(more[-1], rows)]
         return rows.hstack(more)
 
     def _path_column(self, prediction: Prediction, following: np.ndarray) -> pl.Series:

@@ -89,10 +89,12 @@ def worklist_json(caseload: Caseload, forecasts: pl.DataFrame, keep: Sequence[st
         others = [
             field for n in (2, 3) for field in (code(pl.col(f"next_activity_{n}")), pl.col(f"next_probability_{n}"))
         ]
+        path = pl.col("path").list.eval(code(pl.element()))
+        dates = pl.col("path_at").list.eval(pl.element().dt.epoch("us") // SECOND - now) if timed else pl.lit(None)
         return (
             listed.join(past, on="case", maintain_order="left")
             .join(caseload.remaining().rename({"remaining_days": "levels"}), on="case", maintain_order="left")
-            .select("step", "past", "times", pl.col("path").list.eval(code(pl.element())), "levels", *others)
+            .select("step", "past", "times", path, dates.alias("dates"), "levels", *others)
             .with_columns(
                 pl.selectors.float().round(2),
                 pl.col("levels").arr.to_list().cast(pl.List(pl.Float64)).list.eval(pl.element().round_sig_figs(3)),

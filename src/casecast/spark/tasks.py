@@ -22,15 +22,21 @@ BATCH = 200_000  # events forecast at a time, plus the rest of the last case
 
 
 def in_zone(table: pl.DataFrame, zone: str) -> pl.DataFrame:
-    return table.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(zone))
+    lists = pl.selectors.list(pl.selectors.datetime(time_zone="*")).list.eval(pl.element().dt.convert_time_zone(zone))
+    return table.with_columns(pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone(zone), lists)
 
 
 def from_arrow(batch: Any, names: Iterable[str], zone: str) -> pl.DataFrame:
     """Spark labels its instants with the session's zone, which polars may not know."""
     import pyarrow as pa
 
-    in_utc = [c.cast(pa.timestamp(c.type.unit, "UTC")) if getattr(c.type, "tz", None) else c for c in batch.columns]
-    return in_zone(pl.DataFrame(pa.table(in_utc, names=list(names))), zone)
+    def in_utc(kind: Any) -> Any:
+        if pa.types.is_list(kind):
+            return pa.list_(in_utc(kind.value_type))
+        return pa.timestamp(kind.unit, "UTC") if getattr(kind, "tz", None) else kind
+
+    columns = [column.cast(in_utc(column.type)) for column in batch.columns]
+    return in_zone(pl.DataFrame(pa.table(columns, names=list(names))), zone)
 
 
 def to_arrow(table: pl.DataFrame) -> Any:

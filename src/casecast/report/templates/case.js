@@ -58,7 +58,7 @@ function why(row) {
 const onlyTop = (what, held) =>
   `To stay small, this page holds ${what} only for the top ${number(held.length)} cases. “casecast explain” has any case.`;
 
-function story(row, [step, past, times, path, levels, ...others]) {
+function story(row, [step, past, times, path, dates, levels, ...others]) {
   const name = (code) => named(data.activities[code]);
   const instead = [0, 2].filter((n) => others[n + 1] >= 0.05)
     .map((n) => ["; or ", name(others[n]), ` (${percent(others[n + 1])})`]);
@@ -75,7 +75,8 @@ function story(row, [step, past, times, path, levels, ...others]) {
         html("li", {}, name(code), data.timed && html("small", {}, exactDate(times[n]), waited(n))))),
       html("h3", {}, "Likely path ahead"),
       html("ol", { class: "steps ahead" }, path.map((code, n) =>
-        html("li", {}, name(code), !n && html("small", {}, `${percent(row.chance)} likely`, instead))))));
+        html("li", {}, name(code), dates && !stalled(row) && html("small", {}, `around ${date(dates[n])}`),
+          !n && html("small", {}, `${percent(row.chance)} likely`, instead))))));
 }
 
 // `facts` are the row's other columns, as pairs of a title and a cell.
