@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from casecast import CasecastError, Clock, Forecaster, read_log, storage
+from casecast.prediction.clock_defaults import start_column
 
 TARGETS = "priority: High=8bh, Medium=3bd, Low=5bd"
 DESK = Clock(TARGETS, hours="Mon-Fri 09:00-17:00", holidays="NL", paused_in="Waiting for customer")
@@ -99,6 +100,11 @@ def test_the_clock_starts_at_a_created_column_unless_told_otherwise(forecaster, 
     assert_frame_equal(rows, whole.select(CLOCK).join(rows, on="case", how="semi").sort("case"))
     from_changes = learnt.predict(changes, deadline=DESK.overridden(Clock(started="first-event"))).sort("case")
     assert (from_changes["due_at"] > rows["due_at"]).all()
+
+
+@pytest.mark.parametrize("created", [START.dt.truncate("1d"), START.dt.truncate("1m"), pl.col("timestamp")])
+def test_a_created_column_that_only_repeats_the_events_starts_no_clock(tickets, created):
+    assert start_column(with_column(tickets, Created=created)) is None
 
 
 def test_learnt_hours_are_printed_and_a_priority_without_a_target_is_named(forecaster, tickets, caplog):

@@ -11,7 +11,7 @@ from casecast.errors import CasecastError, check_known
 from casecast.io import headers
 from casecast.io.timestamps import holds_times
 from casecast.log import EventLog
-from casecast.log.eventlog import SECOND
+from casecast.log.eventlog import DAY, SECOND
 from casecast.log.working_hours import WorkingHours
 from casecast.prediction.clock import FIRST_EVENT, Clock
 from casecast.prediction.deadlines import Deadline
@@ -32,8 +32,10 @@ def start_column(log: EventLog) -> str | None:
     leads = {}
     for name in log.attributes:
         if log.events[name].dtype == pl.Datetime and _CREATED.fullmatch(headers.words(name)):
-            lead = pl.Series(log.ticks[log.first]) - latest_values(log, name, log.last).to_physical()
-            if (lead >= 0).sum() >= STARTS_FIRST * log.n_cases and (lead >= 60 * SECOND).any():
+            dates = latest_values(log, name, log.last)
+            lead = pl.Series(log.ticks[log.first]) - dates.to_physical()
+            rounding = DAY if (dates == dates.dt.truncate("1d")).all() else 60 * SECOND  # a lead that is no wait
+            if (lead >= 0).sum() >= STARTS_FIRST * log.n_cases and (lead >= rounding).any():
                 leads[name] = lead.cast(pl.Float64).sum()
     return max(leads, key=leads.__getitem__, default=None)
 
