@@ -39,7 +39,9 @@ def test_ends_with_is_advised_only_where_it_was_not_given(claims):
 def test_a_mark_that_tells_nothing_is_a_warning(report):
     forecasts = report.evaluation.forecasts.with_columns(pl.lit(True).alias("true p_late"))
     found = trust(replace(report.evaluation, forecasts=forecasts), "boosted")
-    assert "The mark “likely late” told nothing: 100% of cases ran late, with it or without." in found.sentences
+    assert (
+        "The mark “likely late” told nothing: cases ran late 100% of the time, with it or without." in found.sentences
+    )
     assert not found.good and trust(report.evaluation, "boosted").good
 
 

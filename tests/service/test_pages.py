@@ -165,3 +165,9 @@ def test_a_review_counts_what_an_upload_would_do_and_stores_nothing(client, moni
     html = client.post("/review", content=rows.replace("Pay", "Reject").replace("01,A", "01,B")).text
     assert "adds 1 event, changes 1, and removes 1 that it no longer holds; already there: 1." in html
     assert ("<i>" in html, monitor.store.state().version) == (False, (3, 0))
+
+
+def test_a_name_from_right_to_left_comes_back_from_a_form_as_it_went_in(client, monitor, claims):
+    name = "دفع المطالبة"
+    monitor.upload(claims.with_events(claims.events.with_columns(pl.col("activity").replace("Pay claim", name))))
+    assert f'value="{name}"' in client.get("/setup", headers=BROWSER).text

@@ -147,6 +147,10 @@ class Caseload:
 
     def waiting(self) -> pl.DataFrame:
         """For each open `case`: what it `waits_for`, who that is mostly `done_by`, and its `place` `among` others."""
+        return self._waiting
+
+    @cached_property
+    def _waiting(self) -> pl.DataFrame:
         forecasts = pl.concat(prediction.table() for prediction in self._predictions[1])
         return waiting.waiting(self.log, forecasts, self.forecaster.screening)
 

@@ -24,6 +24,7 @@ def isolated(text: str) -> str:
 
 
 def _shown(value: Any) -> Any:
+    """A value as it is read. One that must come back unchanged, as in a form, passes through the filter `e` first."""
     if isinstance(value, float):
         return f"{value:.1f}".removesuffix(".0")  # pixels; other numbers arrive in words
     return isolated(_NOT_XML.sub(" ", value)) if type(value) is str else value

@@ -50,12 +50,17 @@ def _late_marks(forecasts: pl.DataFrame) -> tuple[str, bool]:
     known = forecasts.drop_nulls("true p_late")
     flagged, others = (known.filter((pl.col("p_late") >= ALARM) == side)["true p_late"] for side in (True, False))
     if min(len(flagged), len(others)) < FEWEST_MARKED:
-        counts = f"{int(known['true p_late'].sum()):,} of the {counted(len(known), 'case')} checked ran late"
+        counts = (
+            f"{int(known['true p_late'].sum()):,} of the {counted(len(known), 'forecast')} checked were of late cases"
+        )
         return f"The mark “likely late” could not be checked: {counts}, and {len(flagged):,} had it.", False
     hit, missed = (float(side.sum()) / len(side) for side in (flagged, others))
     if percent(hit) == percent(missed):
-        return f"The mark “likely late” told nothing: {percent(hit)} of cases ran late, with it or without.", True
-    said = f"Of the cases marked “likely late”, {percent(hit)} did run late. Of the others, {percent(missed)} did."
+        return (
+            f"The mark “likely late” told nothing: cases ran late {percent(hit)} of the time, with it or without.",
+            True,
+        )
+    said = f"A case marked “likely late” ran late {percent(hit)} of the time, and any other {percent(missed)}."
     useful = missed < ALARM <= hit
     return said if useful else f"{said} Do not rely on that mark.", not useful
 
@@ -80,7 +85,7 @@ def trust(evaluation: Evaluation, model: str) -> Trust:
     if "finish dates" in gains:
         errors, inside = [in_words(row["remaining_mae"]) for row in (own, base)], own["coverage"]
         lines.append(f"Finish dates were off by {errors[0]} on average{against(errors[1])}.")
-        lines.append(f"{percent(inside)} of cases finished inside the range meant to hold 80%.")
+        lines.append(f"The finish fell inside its 80% range {percent(inside)} of the time.")
         warnings += ["The ranges were too narrow, so allow for more than they say."] * (inside < MIN_COVERAGE)
     elif len(measured) > 1:
         warnings.append("Too few cases finished to check the finish dates. Take them as rough.")
