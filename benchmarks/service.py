@@ -11,6 +11,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,7 @@ from casecast import EventLog, Forecaster, generate_log
 from casecast.monitor.live import Monitor
 from casecast.progress import muted
 from casecast.service.app import create_app
+from casecast.service.server import SWITCH_INTERVAL
 from casecast.validation.scores import marked, measures, with_truth
 
 SCORES = ["forecasts", "accuracy", "wait_mae", "remaining_mae", "coverage"]
@@ -150,10 +152,11 @@ def _posts(server: str | None, bodies: list[str]) -> float:
 def viewers(cases: int = 170_000, rounds: int = 30) -> None:
     """A million stored events, and ten viewers with five deadlines who each load a whole worklist every three seconds.
 
-    Meanwhile batches of 1,000 events are posted, in turn with bare inserts into a copy of the database.
+    Meanwhile batches of 1,000 events are posted. The bare inserts go into a copy of the database, with no viewers.
     """
     table = generate_log(cases).events.sort("timestamp", maintain_order=True)
     stored, (batches, bodies) = EventLog.ordered(table[: -5_000 * rounds]), _batches(table[-5_000 * rounds :], 1_000)
+    sys.setswitchinterval(SWITCH_INTERVAL)
     paths = [f"/?deadline={20 + viewer % 5}d" for viewer in range(10)]
     with monitored(frozen=True) as monitor, client_of(monitor) as client, TemporaryDirectory() as folder:
         monitor.adopt(Forecaster().fit(generate_log(2_000)))
@@ -168,22 +171,22 @@ def viewers(cases: int = 170_000, rounds: int = 30) -> None:
             while not stop.wait(3):
                 client.get(path).raise_for_status()
 
+        alone = seconds(partial(_insert, bare, batches))
+        bare.close()
         with ThreadPoolExecutor(len(paths)) as pool:
-            jobs, times = [pool.submit(view, path) for path in paths], []
-            for start in range(0, len(batches), 5):
-                work = {"bare": partial(_insert, bare, batches[start : start + 5])}
-                work["posted"] = partial(_post, client, bodies[start : start + 5])
-                work |= {name: partial(client.get, path) for name, path in asked.items()}
-                times.append({name: seconds(call) for name, call in work.items()})
+            jobs, posted, times = [pool.submit(view, path) for path in paths], 0.0, []
+            for start in range(0, len(bodies), 5):
+                posted += seconds(partial(_post, client, bodies[start : start + 5]))
+                times.append({name: seconds(partial(client.get, path), 2) for name, path in asked.items()})
+                time.sleep(0.5)
             stop.set()
         for job in jobs:
             job.result()
-        bare.close()
         listed = client.get("/worklist?limit=0").json()["total"]
-    mean = pl.DataFrame(times).mean().row(0, named=True)
-    ratios = {f"{name} / case": mean[name] / mean["case"] for name in ("page", "JSON")}
-    figures = {"events": len(stored), "listed": listed, "case, ms": mean["case"] * 1e3, "bare, ms": mean["bare"] * 200}
-    show([figures | ratios | {"posted / bare": mean["posted"] / mean["bare"]}])
+    usual = pl.DataFrame(times).median().row(0, named=True)
+    figures = {"events": len(stored), "listed": listed, "case, ms": usual["case"] * 1e3, "bare, s": alone}
+    ratios = {f"{name} / case": usual[name] / usual["case"] for name in ("page", "JSON")}
+    show([figures | ratios | {"posted / bare": posted / alone}])
 
 
 def latency() -> None:

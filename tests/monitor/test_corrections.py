@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from databases import database, records  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -39,10 +38,9 @@ def counts(answer):
 
 
 @pytest.fixture
-def monitor(database):  # noqa: F811
-    with closing(Monitor(database)) as monitor:
-        monitor.upload(export(FIRST), name="first.csv")
-        yield monitor
+def monitor(monitor):
+    monitor.upload(export(FIRST), name="first.csv")
+    return monitor
 
 
 def test_a_later_export_is_the_truth_for_its_cases_in_its_time_and_can_be_undone(monitor):
@@ -63,6 +61,21 @@ def test_a_later_export_is_the_truth_for_its_cases_in_its_time_and_can_be_undone
 def test_an_export_of_new_events_removes_nothing_though_it_reaches_back(monitor, rows):
     assert counts(monitor.upload(export(rows))) == [3, 0, 0, 0]
     assert counts(monitor.upload(export(rows), replace=True))[2] > 0
+
+
+def test_new_changes_with_their_cases_creation_dates_remove_nothing(tmp_path):
+    def changes(*steps):
+        rows = [
+            f"T-{case},2024-03-01 09:{case:02},status,{old},{new},2024-03-{day} 10:{case:02}"
+            for case in range(30)
+            for old, new, day in steps
+        ]
+        return "\n".join(["Issue key,Created,Field,Old value,New value,Changed at", *rows]).encode()
+
+    with closing(Monitor(tmp_path / "casecast.db")) as monitor:
+        monitor.upload(changes(("New", "Working", 13), ("Working", "Waiting", 14)))
+        assert counts(monitor.upload(changes(("Waiting", "Done", 21)))) == [30, 0, 0, 30]
+        assert monitor.log().events["activity"][:4].to_list() == ["Created", "Working", "Waiting", "Done"]
 
 
 def test_events_of_one_day_take_the_order_of_the_later_export(monitor):
@@ -88,7 +101,7 @@ def test_undoing_the_only_upload_forgets_how_it_was_read(monitor):
         monitor.undo(2)
 
 
-def test_what_is_deleted_is_gone_from_the_file_and_no_undoing_brings_it_back(monitor, database):  # noqa: F811
+def test_what_is_deleted_is_gone_from_the_file_and_no_undoing_brings_it_back(monitor, database):
     monitor.upload(export(f"{FIRST} Ms-Private,Open,05,77"))
     third = monitor.upload(export(f"{FIRST} Ms-Private,Open,05,78".replace("Pay,03,10", "Pay,03,11")))["upload"]
     assert (monitor.delete_case("Ms-Private"), monitor.delete_event("1", "Pay", "2024-03-03")) == (1, 1)

@@ -4,7 +4,7 @@ from contextlib import closing, contextmanager
 from threading import Barrier
 
 import pytest
-from databases import database, new_postgres  # noqa: F401
+from databases import new_postgres
 
 from casecast import CasecastError
 
@@ -13,12 +13,6 @@ from casecast.monitor.errors import Unavailable
 from casecast.monitor.live import Monitor
 
 OPEN = {"case": "7", "activity": "Open", "timestamp": "2024-03-01T09:00:00Z"}
-
-
-@pytest.fixture
-def monitor(database):  # noqa: F811
-    with closing(Monitor(database)) as monitor:
-        yield monitor
 
 
 @contextmanager
@@ -43,7 +37,7 @@ def test_commits_wait_for_the_disk(monitor):
         assert connection.exec_driver_sql(query).scalar() == durable
 
 
-def test_a_database_from_a_newer_release_is_refused(monitor, database):  # noqa: F811
+def test_a_database_from_a_newer_release_is_refused(monitor, database):
     with monitor.database.writing() as connection:
         connection.exec_driver_sql("UPDATE casecast_state SET version = 99")
     with pytest.raises(CasecastError, match=r"schema version 99.*Upgrade casecast"):
@@ -65,7 +59,7 @@ def test_a_file_that_is_no_database_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize("lock", ["UPDATE casecast_state SET id = 1", "LOCK TABLE casecast_events IN SHARE MODE"])
-def test_a_lock_held_elsewhere_refuses_posts_and_shows_in_the_health_check(database, monkeypatch, lock):  # noqa: F811
+def test_a_lock_held_elsewhere_refuses_posts_and_shows_in_the_health_check(database, monkeypatch, lock):
     for wait in "LOCK_WAIT", "HEALTH_WAIT":
         monkeypatch.setattr(f"casecast.monitor.database.{wait}", 0.2)
     with closing(Monitor(database)) as monitor, other_connection(database) as other:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from databases import database, records  # noqa: F401
+from databases import records
 from polars.testing import assert_frame_equal
 
 sql = pytest.importorskip("sqlalchemy")
@@ -34,7 +34,7 @@ Database(sys.argv[1])
 
 
 @pytest.fixture
-def released(database):  # noqa: F811
+def released(database):
     if "://" in database:
         with pytest.importorskip("psycopg").connect(database) as connection:
             connection.execute(gzip.decompress((STORED / "postgres.sql.gz").read_bytes()))

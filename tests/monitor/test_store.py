@@ -1,11 +1,11 @@
 import json
 import random
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
-from databases import database, records  # noqa: F401
+from databases import records
 from polars.testing import assert_frame_equal
 
 from casecast import CasecastError, Forecaster
@@ -17,12 +17,6 @@ from casecast.monitor.errors import NotFound
 from casecast.monitor.live import Monitor
 
 OPEN = {"case": "7", "activity": "Open", "timestamp": "2024-03-01T09:00:00Z"}
-
-
-@pytest.fixture
-def monitor(database):  # noqa: F811
-    with closing(Monitor(database)) as monitor:
-        yield monitor
 
 
 @pytest.fixture
@@ -152,6 +146,12 @@ def test_a_resent_event_is_known_whatever_batch_it_comes_in(local, neighbour):
         again = OPEN | {"amount": amount, "due": "2024-04-01T10:00:00Z"}
         local.post([again, OPEN | {"case": "8", "amount": neighbour}])
     assert local.store.state().events == 2
+
+
+def test_a_log_made_by_hand_may_have_columns_of_any_type(local, log_of):
+    log = log_of("ab")
+    local.upload(log.with_events(log.events.with_columns(n=pl.lit(3, pl.Int8), x=float("nan"), day=date(2024, 5, 1))))
+    assert local.log().events.row(0)[3:] == (3, datetime(2024, 5, 1, tzinfo=UTC))
 
 
 def test_numbers_that_name_someone_stay_text(local):

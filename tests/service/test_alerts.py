@@ -88,6 +88,15 @@ def test_each_change_is_sent_once_whatever_the_restarts(database, claims, receiv
         assert "right 27% of the time, where it expected 84%" in receiver.messages[-1]["text"]
 
 
+def test_a_model_that_is_about_to_learn_again_raises_no_alert(tmp_path, claims, receiver):
+    with started(tmp_path / "casecast.db", claims.cases(slice(500, None))) as monitor:
+        monitor.frozen = False
+        monitor.upload(claims)
+        assert round_of(monitor, receiver) == []
+        monitor.look()
+        assert round_of(monitor, receiver)
+
+
 def test_a_message_is_sent_again_after_ever_longer_waits_and_a_restart(tmp_path, claims, receiver, monkeypatch):
     receiver.statuses, start, attempts = [500, 302, 429], alerts.now(), []
     for seconds in 0, 4, 5, 14, 15, 34, 35, 9_000:

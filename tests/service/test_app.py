@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
@@ -83,6 +85,19 @@ def test_an_empty_service_says_what_it_waits_for(client):
     assert client.get("/worklist").status_code == client.post("/models/renew").status_code == 409
     assert "Start with an export" in client.get("/").text
     assert (client.get("/drift").json(), client.get("/scores").json()) == ({"changes": []}, {"scores": []})
+
+
+def test_a_database_that_is_locked_elsewhere_gives_503_to_a_post_and_to_the_health_check(
+    tmp_path, monkeypatch, request
+):
+    for wait in "LOCK_WAIT", "HEALTH_WAIT":
+        monkeypatch.setattr(f"casecast.monitor.database.{wait}", 0.1)
+    client = request.getfixturevalue("client")
+    with closing(sqlite3.connect(tmp_path / "casecast.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        answers = client.post("/events", json=EVENT), client.get("/health")
+    assert [(answer.status_code, "locked" in answer.json()["detail"]) for answer in answers] == [(503, True)] * 2
+    assert client.post("/events", json=EVENT).status_code == client.get("/health").status_code == 200
 
 
 def test_a_log_is_uploaded_as_the_body_and_never_names_a_file(client, claims, tmp_path):

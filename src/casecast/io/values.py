@@ -21,7 +21,7 @@ _NUMBER = {
 _GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1.250 and 1,250 are numbers under either mark
 CODE = r"^(?:0[0-9]+|[0-9]{19,})$"  # digits that are no number: 007, or too many to count with
 _DRESS = r"R\$|[$€£¥%]|\b(?:EUR|USD|GBP|CHF)\b"
-_DIGITS = re.compile(r"(?:\W|eur|usd|gbp|chf|r\$)*\d[\d\We]*(?:eur|usd|gbp|chf)?")  # might be a number
+DIGITS = re.compile(r"(?:\W|eur|usd|gbp|chf|r\$)*\d[\d\We]*(?:eur|usd|gbp|chf)?")  # might be a number
 _MOST_LABELS = 20  # different values up to which digits that are declared to be text are taken for labels
 DATED_SHARE = 0.95  # of a column's values, from which it is one of dates
 TRUTH = {"true": True, "wahr": True, "vrai": True, "verdadero": True, "waar": True, "verdadeiro": True}
@@ -100,7 +100,7 @@ def typed(
             continue
         some = sample(column, 40)
         probe = [value for value in map(str.lower, some.to_list()) if value not in MISSING]
-        numeric = sum(bool(_DIGITS.fullmatch(value)) for value in probe) >= len(probe) / 2
+        numeric = sum(bool(DIGITS.fullmatch(value)) for value in probe) >= len(probe) / 2
         if probe and all(value in TRUTH for value in probe):
             truth = _known(column).str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
             columns[name] = truth if truth.count() == _known(column).count() else column

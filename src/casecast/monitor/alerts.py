@@ -50,9 +50,12 @@ class Alerts:
         monitor = self.monitor
         try:
             monitor.check_milestone()
-            version, rows = monitor.served().version, monitor.shared("alerts", monitor.worklist)
+            served, rows = monitor.in_service(), monitor.shared("alerts", monitor.worklist)
         except NotReady:
             return
+        relearning = not monitor.frozen and monitor.upkeep.must_relearn(served, monitor.snapshot())
+        if relearning or (version := served.version) != monitor.in_service().version:
+            return  # these forecasts are being replaced
         scores = monitor.watch.scores_of(version) or {}
         if rows is self._noticed[0] and bool(scores.get("decayed")) == self._noticed[1]:
             return

@@ -1,38 +1,45 @@
 """The type of each stored attribute. As in a file, all its values decide it, whichever batch they came in."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import compress
 from typing import Self
 
-import numpy as np
 import polars as pl
 
 from casecast.io.timestamps import MISSING, read_times
-from casecast.io.values import CODE, DATED_SHARE, TRUTH, each_as_number, slips_tolerated
+from casecast.io.values import CODE, DATED_SHARE, DIGITS, TRUTH, each_as_number, slips_tolerated
 
 MAX_ATTRIBUTES = 1_000
 ISO_DATE = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}"
 FREE_CELLS, CELLS_PER_VALUE = 5_000_000, 20  # a log may have this many cells, or this many for each event and value
 DECLARED = "declared"  # in place of a kind: the source says that the attribute is text, whatever it looks like
+_PATTERNS = re.compile(f"(?P<code>{CODE})|(?P<integer>[+-]?[0-9]{{1,18}}$)|(?P<time>{ISO_DATE})")
 _NATIVE = {pl.Int64: "integer", pl.Float64: "number", pl.Boolean: "truth", pl.Datetime: "time"}
 _FITTING = {"integer": ["integer"], "number": ["integer", "number"], "truth": ["truth"], "time": ["time"]}
 
 
-def kinds_of(text: pl.Series) -> pl.Series:
-    """What each value is on its own: missing, code, integer, number, truth, time or text."""
-    value, lower = pl.col("value"), pl.col("value").str.to_lowercase()
-    tests = {
-        "missing": lower.is_in(MISSING),
-        "truth": lower.is_in(list(TRUTH)),
-        "code": value.str.contains(CODE),
-        "integer": value.cast(pl.Int64, strict=False).is_not_null(),
-        "time": value.str.contains(ISO_DATE),
-        "number": pl.lit(_numbers(text).is_not_null()),
-    }
-    kind = pl.coalesce(*(pl.when(test).then(pl.lit(name)) for name, test in tests.items()), pl.lit("text"))
-    return text.to_frame("value").select(kind=kind).to_series()
+def _kinds_of(values: Iterable[str]) -> dict[str, str]:
+    """What each value is on its own: missing, truth, code, integer, time, number or text."""
+    kinds = {value: _kind_of(value) for value in values}
+    if maybe := [value for value, kind in kinds.items() if kind == "number"]:
+        kinds |= dict.fromkeys(compress(maybe, _numbers(pl.Series(maybe)).is_null()), "text")
+    return kinds
+
+
+@lru_cache(4_096)
+def _kind_of(value: str) -> str:
+    """A "number" only looks like one so far."""
+    if (lower := value.lower()) in MISSING:
+        return "missing"
+    if lower in TRUTH:
+        return "truth"
+    if found := _PATTERNS.match(value):
+        return str(found.lastgroup)
+    return "number" if DIGITS.fullmatch(lower) else "text"
 
 
 def _numbers(text: pl.Series) -> pl.Series:
@@ -74,21 +81,16 @@ class Tally:
     @classmethod
     def of(cls, values: pl.DataFrame) -> Self:
         """From a table with each value's `name`, and the `value` as text."""
-        distinct = values.group_by("name", "value", maintain_order=True).len()
-        kinds = distinct.with_columns(kinds_of(distinct["value"])).group_by("name", "kind", maintain_order=True)
-        counts: dict[str, dict[str, int]] = {}
-        for name, kind, count in kinds.agg(pl.sum("len")).iter_rows():
-            counts.setdefault(name, {})[kind] = count
-        return cls(counts)
+        return cls(_counted(values.group_by("name", "value", maintain_order=True).len().rows()))
 
     @classmethod
-    def of_columns(cls, columns: pl.DataFrame) -> Self:
+    def of_columns(cls, columns: Iterable[pl.Series]) -> Self:
         """The same as `of` gives once these columns are stored."""
         filled = [column for column in columns if column.count()]
-        counts = {}
-        if texts := {column.name: column.drop_nulls() for column in filled if column.dtype == pl.String}:
-            names = pl.Series(list(texts))[np.repeat(np.arange(len(texts)), list(map(len, texts.values())))]
-            counts = cls.of(pl.DataFrame({"name": names, "value": pl.concat(texts.values())})).counts
+        texts = {column.name: Counter(column.to_list()) for column in filled if column.dtype == pl.String}
+        counts = _counted(
+            [(name, *pair) for name, found in texts.items() for pair in found.items() if pair[0] is not None]
+        )
         return cls({c.name: counts.get(c.name) or {_NATIVE[c.dtype.base_type()]: c.count()} for c in filled})
 
     def __add__(self, other: Self) -> Self:
@@ -124,6 +126,14 @@ class Tally:
         while events * sum(count >= least for count in filled.values()) > cells:
             least *= 2
         return {name: kind for name, kind in self.types.items() if filled[name] >= least}
+
+
+def _counted(distinct: list[tuple[str, str, int]]) -> dict[str, dict[str, int]]:
+    """The counts of kinds, from each attribute's different values and their counts."""
+    kinds, counts = _kinds_of(value for _, value, _ in distinct), defaultdict[str, Counter[str]](Counter)
+    for name, value, count in distinct:
+        counts[name][kinds[value]] += count
+    return {name: dict(found) for name, found in counts.items()}
 
 
 def _type_of(kinds: Counter[str]) -> str:

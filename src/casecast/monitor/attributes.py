@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Collection
+from itertools import chain
 
+import numpy as np
 import polars as pl
 
 from casecast.io.timestamps import MISSING
@@ -13,7 +15,7 @@ _VALUE = {"row": pl.UInt32, "name": pl.String, "value": pl.String}
 _AS_TEXT = json.JSONDecoder(parse_float=str, parse_int=str)
 
 
-def encoded(columns: pl.DataFrame, count: int) -> pl.Series:
+def encoded(columns: list[pl.Series], count: int) -> pl.Series:
     """The JSON of `count` events."""
     filled = pl.DataFrame([column for column in columns if column.count()])
     if not filled.width:
@@ -38,14 +40,12 @@ def values(texts: pl.Series) -> pl.DataFrame:
     """A line for each value: its `row`, its `name`, and the `value` as text. Its size does not depend on the names."""
     parts = [pl.DataFrame(schema=_VALUE)]
     for start in range(0, len(texts), _BATCH):
-        lines = [
-            (row, name, value if type(value) is str else json.dumps(value))
-            for row, text in enumerate(texts[start : start + _BATCH], start)
-            for name, value in _AS_TEXT.decode(text).items()
-            if value is not None
-        ]
-        parts.append(pl.DataFrame(list(zip(*lines, strict=True)) or None, _VALUE, orient="col"))
-    return pl.concat(parts)
+        events = _AS_TEXT.decode(f"[{','.join(texts[start : start + _BATCH].to_list())}]")
+        row = np.repeat(np.arange(start, start + len(events)), list(map(len, events)))
+        names = list(chain.from_iterable(events))
+        found = [json.dumps(value) if type(value) is bool else value for event in events for value in event.values()]
+        parts.append(pl.DataFrame([row, names, found], _VALUE, orient="col"))
+    return pl.concat(parts).drop_nulls("value")
 
 
 def meanings(texts: pl.Series, types: dict[str, str], zone: str, among: Collection[str] | None = None) -> pl.Series:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from casecast.progress import logger
 
-KEPT = 32  # results
+KEPT, UNUSED = 32, 900  # results; and the seconds after which one that is not asked for is dropped, as it may be large
 REST = 4  # times as long as some background work took, so that it leaves most of the machine to requests
 T = TypeVar("T")
 
@@ -19,6 +19,7 @@ class _Entry:
     lock: Lock = field(default_factory=Lock)
     held: tuple[Hashable, Hashable, Any] | None = None  # the basis, the progress and the result
     queued: bool = False
+    asked: float = 0.0
 
 
 class Cache:
@@ -33,8 +34,9 @@ class Cache:
         """
         with self._lock:
             entry = self._entries[key] = self._entries.pop(key, _Entry())
-            if len(self._entries) > KEPT:
-                del self._entries[next(iter(self._entries))]
+            entry.asked, oldest = time.monotonic(), next(iter(self._entries))
+            if len(self._entries) > KEPT or entry.asked - self._entries[oldest].asked > UNUSED:
+                del self._entries[oldest]
             if (held := entry.held) and held[0] == basis and (held[1] == progress or lag):
                 if held[1] != progress and not entry.queued and not self._closed.is_set():
                     entry.queued = True

@@ -39,7 +39,7 @@ class Database:
         self.engine = _engine(str(address))
         self.is_sqlite, database = self.engine.name == "sqlite", self.engine.url.database
         self.name = str(database) if self.is_sqlite else f"PostgreSQL database {database!r}"
-        self._writer, self._has_turn = Lock(), False
+        self._writer, self._has_turn, self._turns = Lock(), False, 0
         try:
             self._prepare()
         except sql.exc.DBAPIError as error:
@@ -105,7 +105,7 @@ class Database:
         try:
             with self.reading() as connection:
                 self._take_turn(connection)
-                self._has_turn = True
+                self._has_turn, self._turns = True, self._turns + 1
                 yield connection
                 connection.commit()
         finally:
@@ -120,13 +120,14 @@ class Database:
         """Why nothing could be written now, if that is so. Raises `Unavailable` if it may pass by itself."""
         if self._has_turn:
             return None
+        turns = self._turns
         try:
             with self.reading() as connection, self._waiting(connection, HEALTH_WAIT):
                 self._take_turn(connection)  # never committed
         except Unavailable as error:
             if str(error) == _READ_ONLY:
                 return _READ_ONLY
-            if not self._has_turn:
+            if self._turns == turns:  # or else this process's own writes were in the way
                 raise
         return None
 

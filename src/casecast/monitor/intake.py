@@ -8,6 +8,7 @@ import polars as pl
 from casecast.io.headers import is_label
 from casecast.io.read import read_log
 from casecast.io.stray_dates import APART, strays
+from casecast.io.values import normalised
 from casecast.log.eventlog import DAY, EventLog
 from casecast.log.read_options import ReadOptions
 from casecast.monitor.loaded import Loaded
@@ -50,15 +51,20 @@ class Intake:
     def _check_times(self, instants: pl.Series, state: State) -> None:
         """Refuses the dates that a file of all the events would leave out, and warns of those in the future."""
         times, judged = instants.to_physical().to_numpy(), instants
-        if state.events and (state.latest is None or abs(times - state.latest).max() > APART * DAY):
-            stored = self.loaded.snapshot(state).events["timestamp"]
-            judged = pl.concat([instants, stored.cast(instants.dtype)])
-        refuse(strays(judged)[: len(instants)], "has a time that is ten years or more from the others")
+        far = abs(times - (state.latest or times[0])).max() > APART * DAY / 2  # nearer ones cannot be that far apart
+        if state.events and (far or state.latest is None):
+            judged = pl.concat([instants, self.loaded.snapshot(state).events["timestamp"].cast(instants.dtype)])
+        if far or judged is not instants:
+            refuse(strays(judged)[: len(instants)], "has a time that is ten years or more from the others")
         if ahead := int((times > believable()).sum()):
             warn(f"{ahead:,} of the events lie in the future, up to {str(instants.max())[:10]}, and count only then.")
 
     def read(self, source: Any, **options: Any) -> EventLog:
-        return read_log(source, like=self.like(), **options)
+        log = read_log(source, like=self.like(), **options)
+        # A log that was made by hand may have columns of any type.
+        return log.with_events(
+            log.events.with_columns(normalised(log.events[n], log.time_zone) for n in log.attributes)
+        )
 
     def upload(self, log: EventLog, name: str, *, replace: bool | None, confirmed: bool) -> dict[str, int]:
         # A column that the reader was told is text has not shown that it is.

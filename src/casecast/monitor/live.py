@@ -15,6 +15,7 @@ from casecast.errors import CasecastError
 from casecast.forecast.forecaster import Forecaster
 from casecast.insight.drift import Change
 from casecast.io.as_of import parse_moment
+from casecast.io.stray_dates import APART
 from casecast.log.eventlog import DAY, EventLog, microseconds
 from casecast.log.read_options import ReadOptions
 from casecast.monitor import rows
@@ -170,10 +171,11 @@ class Monitor:
         """
         found, state = self.store.case(case)
         served, moment = self.served(state), self.moment(as_of, state)
-        times, until, span = found["timestamp"].to_numpy(), microseconds(moment), self.snapshot(state).span
+        times, until = found["timestamp"].to_numpy(), microseconds(moment)
         if as_of is None and self.is_live(state):  # the sender's clock may be a little ahead
             until = int(times[times <= believable()].max(initial=until))
-        first, last = times.searchsorted([span.start if span else until, until + 1]).tolist()
+        span = self.snapshot(state).span if until - times[0] > APART * DAY else None  # it may begin with a stray date
+        first, last = times.searchsorted([span.start if span else times[0], until + 1]).tolist()
         if first >= last:
             raise NotFound(f"Case {case!r} had not begun by {moment:%Y-%m-%d %H:%M %Z}.")
         events = rows.as_events(found[first:last], state.types, state.time_zone)

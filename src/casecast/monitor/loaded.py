@@ -18,7 +18,6 @@ from casecast.monitor.store import believable
 from casecast.progress import muted
 
 MAX_CHUNKS = 100  # batches that are appended before the table is copied into one piece
-RECHECK = 0.01  # the share of new events after which the span is worked out afresh in any case
 
 
 @dataclass(frozen=True)
@@ -103,12 +102,17 @@ def _same_form(one: State, other: State) -> bool:
 
 
 def _span(events: pl.DataFrame, known: Snapshot) -> Span:
-    """Events that follow the known ones without a long silence extend the span, at a cost that is only their own."""
-    if (span := known.span) and not span.outside and len(events) < (1 + RECHECK) * span.checked:
+    """Events that follow the known ones without a long silence extend the span, at a cost that is only their own.
+
+    It is worked out afresh when the events have doubled; and for each new day while there are strays, which the others
+    may catch up with.
+    """
+    if (span := known.span) and len(events) < 2 * span.checked:
         new = events["timestamp"][len(known.events) :].to_physical().to_numpy()
         later = np.sort(np.append(new[new > span.end], span.end))
-        silence = np.diff(later).max(initial=0) / DAY
-        if new.min() >= span.start and later[-1] <= believable() and silence < STRAY_SILENCE:
+        silence, same_day = np.diff(later).max(initial=0) / DAY, later[-1] // DAY == span.end // DAY
+        follows = new.min() >= span.start and later[-1] <= believable() and silence < STRAY_SILENCE
+        if follows and (same_day or not span.outside):
             return replace(span, end=int(later[-1]))
     usable = events[list(CORE)].filter(~strays(events["timestamp"]))
     past = usable.filter(pl.col("timestamp").to_physical() <= believable())

@@ -39,10 +39,12 @@ def events_of(records: list[Any], like: ReadOptions, time_format: str | None) ->
         if column.has_nulls():
             refuse(column.is_null(), f"has no {name!r}")
     attributes = [name for name in names if name not in roles]
-    columns = [case, tidied(activity), _instants(written, roles[2], zone, time_format)]
+    plain = _are_plain(case) and _are_plain(activity)
+    columns = [case, activity if plain else tidied(activity), _instants(written, roles[2], zone, time_format)]
     columns += [normalised(_column(records, name), zone) for name in attributes]
     events = pl.DataFrame(dict(zip(distinct_names([*CORE, *attributes]), columns, strict=True)))
-    refuse(unfit_names(events), f"has a case or an activity with a NUL character or more than {MAX_NAME:,} bytes")
+    if not plain:
+        refuse(unfit_names(events), f"has a case or an activity with a NUL character or more than {MAX_NAME:,} bytes")
     if rule := remembered_rule(names, like):
         ruled = {name: _column(records, name) for name in columns_in(rule, list(names))}
         events = events.filter(meets(pl.DataFrame(ruled), like))
@@ -60,15 +62,20 @@ def _column(records: list[dict[str, Any]], name: str) -> pl.Series:
     return series_of(values)
 
 
+def _are_plain(names: pl.Series) -> bool:
+    """Whether names plainly need neither tidying nor refusing, which is quicker to see than either."""
+    distinct = set(names.to_list())
+    return (text := "".join(distinct)).isascii() and "\0" not in text and max(map(len, distinct)) <= MAX_NAME
+
+
 def _instants(written: pl.Series, name: str, zone: str, time_format: str | None) -> pl.Series:
     """Only ISO 8601 is taken, or a format that was given: one event cannot show whether the day comes first."""
     instants = iso_times(written, zone)
     if instants.has_nulls() and time_format:
         instants = instants.fill_null(read_times(written.set(instants.is_not_null(), None), zone, time_format).instants)
-    times = instants.to_physical()
-    if times.has_nulls() or times.min() < _EARLIEST or times.max() >= _LATEST:  # type: ignore[operator]
-        known = times.is_between(_EARLIEST, _LATEST, closed="left").fill_null(False)
-        refuse(~known, f"has a {name!r} that is not a time such as {_EXAMPLE}")
+    times = instants.to_physical().to_numpy()  # not a number where there is no time
+    if not (known := (times >= _EARLIEST) & (times < _LATEST)).all():
+        refuse(pl.Series(~known), f"has a {name!r} that is not a time such as {_EXAMPLE}")
     return instants
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sql
 
@@ -27,9 +28,12 @@ def unfit_names(events: pl.DataFrame) -> pl.Series:
 
 def of_events(events: pl.DataFrame) -> pl.DataFrame:
     """The rows that would hold these events in an empty table."""
-    core = events.select("case", "activity", pl.col("timestamp").to_physical())
-    twin = pl.int_range(pl.len()).over(CORE) if core.hash_rows().n_unique() < core.height else pl.lit(0, pl.Int64)
-    return core.with_columns(twin=twin, attributes=attributes.encoded(events.drop(CORE), events.height))
+    case, activity, times, *rest = events
+    core = pl.DataFrame([case, activity, times.to_physical()])
+    twin = pl.Series("twin", np.zeros(len(core), dtype=np.int64))
+    if core.hash_rows().n_unique() < core.height:
+        twin = core.select(twin=pl.int_range(pl.len()).over(CORE)).to_series()
+    return core.hstack([twin, attributes.encoded(rest, len(core)).alias("attributes")])
 
 
 def as_events(rows: pl.DataFrame, types: dict[str, str], zone: str) -> pl.DataFrame:

@@ -80,7 +80,7 @@ class State:
 
 
 def _activities(rows: pl.DataFrame) -> Counter[str]:
-    return Counter(dict(rows["activity"].value_counts().iter_rows()))
+    return Counter(rows["activity"].to_list())
 
 
 def read_state(connection: sql.Connection) -> State:

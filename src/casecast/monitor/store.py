@@ -1,6 +1,7 @@
 """The events in the database: posting, uploading, undoing and deleting them. Each is one transaction."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -76,7 +77,7 @@ class EventStore:
         An event is not new if a stored one has its case, activity, time and the attributes that the batch carries.
         Two such events in one call need two stored ones. The `declared` attributes are text.
         """
-        sent, tally = rows.of_events(events), Tally.of_columns(events.drop(CORE))
+        sent, tally = rows.of_events(events), Tally.of_columns(events.get_columns()[len(CORE) :])
         try:
             return self._post(sent, tally, read_options, declared, look_first=False)
         except sql.exc.IntegrityError:  # looking for stored events costs more than trying without
@@ -95,8 +96,8 @@ class EventStore:
             state.check_limits(before)
             state = state.declaring(declared, tally)
             rows.insert(connection, new)
-            times = [sent["timestamp"].filter(sent["timestamp"] <= believable()).max(), state.latest]
-            latest = max((moment for moment in times if isinstance(moment, int)), default=None)
+            times = sent["timestamp"].to_numpy()
+            latest = int(times[times <= believable()].max(initial=state.latest or 0)) or None
             write_state(connection, state, read_options=state.read_options or read_options, latest=latest)
         _warn_of_types(tally, before, state)
         return new.height
@@ -104,7 +105,7 @@ class EventStore:
     def plan(self, log: EventLog, replace: bool | None = None) -> Plan:
         """What `upload` would do now."""
         with self.database.reading() as connection:
-            return _plan(connection, _rows_of(log), read_state(connection), replace)
+            return _plan(connection, log, _rows_of(log), read_state(connection), replace)
 
     def has_had(self, log: EventLog) -> bool:
         """Whether these very events were uploaded before, even if that was undone."""
@@ -119,16 +120,17 @@ class EventStore:
         digest = journal.digest_of(sent)
         with self.database.writing() as connection:
             before = read_state(connection)
-            plan = _plan(connection, sent, before, replace)
+            plan = _plan(connection, log, sent, before, replace)
             if plan.doubt and not confirmed:
-                raise Unconfirmed(f"{plan.doubt} Nothing was stored. If the export is right, send it as confirmed.")
+                raise Unconfirmed(plan.doubt)
             if not plan.rewrite.deleted.height and not plan.rewrite.inserted.height:
                 earlier = journal.uploaded_as(connection, digest)
                 if earlier and earlier == journal.latest(connection):  # a retry
                     return plan.counts | {"upload": earlier}
             journal.append_posted(connection, before.journaled)
             whole = Tally.of_columns(log.events.drop(CORE))
-            state = _rewritten(connection, plan.rewrite, before, whole if plan.counts["stored"] == len(sent) else None)
+            inserts_all = len(plan.rewrite.inserted) == len(sent)
+            state = _rewritten(connection, plan.rewrite, before, whole if inserts_all else None)
             state.check_limits(before)
             read_options = before.read_options
             if read_options is None or plan.shifted:
@@ -193,22 +195,26 @@ def _stored(connection: sql.Connection, sent: pl.DataFrame) -> pl.DataFrame:
     return rows.of_cases(connection, sent["case"].unique().to_list())
 
 
-def _plan(connection: sql.Connection, sent: pl.DataFrame, state: State, replace: bool | None) -> Plan:
+def _plan(connection: sql.Connection, log: EventLog, sent: pl.DataFrame, state: State, replace: bool | None) -> Plan:
     stored = _stored(connection, sent)
     shifts = zone_shifts(stored, sent)
-    covers = covered_span(stored, sent, shifts, replace)
+    # A date in a column, such as Created, comes again with every row of its case, and says nothing of what is covered.
+    from_rows = ~pl.col("activity").is_in(log.read_options.milestones if log.read_options.activity else ())
+    told = (stored.filter(from_rows), own) if (own := sent.filter(from_rows)).height else (stored, sent)
+    covers = covered_span(*told, shifts, replace)
     rewrite = Rewrite.between(stored, applied(stored, sent, covers), state)
-    old, new = (set(attributes.values(rewrite.changed[name])["name"]) for name in ("attributes", "attributes_wanted"))
-    if lost := [name for name in sorted(old - new) if not sent["attributes"].str.contains(name, literal=True).any()]:
+    absent = [name for name in state.attributes.counts if name not in log.attributes or not log.events[name].count()]
+    keys = {name: f"{json.dumps(name, ensure_ascii=False)}:" for name in absent}
+    held = set(rewrite.changed["attributes"].str.extract_many(list(keys.values())).explode().unique()) if keys else ()
+    if lost := [name for name, key in keys.items() if key in held]:
         warn(f"The export has no values in {enumerated(lost)}, so the events that it repeats lose theirs.")
     return Plan(sent, covers, rewrite, doubt_about(stored, sent, shifts, state), bool(shifts))
 
 
 def _rewritten(connection: sql.Connection, rewrite: Rewrite, state: State, tally: Tally | None = None) -> State:
-    """Carries the rewrite out. `tally` is that of the added events, where it is at hand."""
+    """Carries the rewrite out. `tally` is that of the inserted rows, where it is at hand."""
     rows.delete(connection, rewrite.deleted)
     rows.insert(connection, rewrite.inserted)
-    tally = tally if len(rewrite.added) == len(rewrite.inserted) else None
     state = state.counting(rewrite.inserted, tally).discounting(rewrite.deleted)
     return dataclasses.replace(state, journaled=rows.last_id(connection))
 

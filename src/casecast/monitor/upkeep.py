@@ -105,13 +105,17 @@ class Upkeep:
         note(renewal.verdict)
         return renewal
 
+    def must_relearn(self, served: Served, snapshot: Snapshot) -> bool:
+        """Whether the history has changed. One that had when a model was put in service by hand does not replace it."""
+        state, (_, events, revised) = snapshot.state, self.registry.last_attempt() or (0, 0, 0)
+        changed = max(abs(state.events - events), state.revised - revised)
+        return changed >= REVISED * (served.events or 0) and is_outdated(served, snapshot) and not shortage(snapshot)
+
     def _due(self, served: Served, snapshot: Snapshot, now: int) -> str | None:
         """Why a renewal should be tried now, if it should."""
         state, trained = snapshot.state, microseconds(served.forecaster.trained_until)
-        tried, events, revised = self.registry.last_attempt() or (trained, 0, 0)
-        # Counted from the last attempt, so that a model that was put in service by hand is not replaced at once.
-        changed = max(abs(state.events - events), state.revised - revised)
-        if changed >= REVISED * (served.events or 0) and is_outdated(served, snapshot) and not shortage(snapshot):
+        tried, events, _ = self.registry.last_attempt() or (trained, 0, 0)
+        if self.must_relearn(served, snapshot):
             return "history"
         if state.events - events < max(FEWEST_EVENTS, GROWTH * events):
             return None

@@ -14,6 +14,9 @@ from casecast.progress import note
 from casecast.service.app import create_app
 from casecast.service.webhook import Webhook
 
+# Requests give up the interpreter at every table operation, and would wait 5 ms each time for work in the background.
+SWITCH_INTERVAL = 0.0002  # seconds
+
 
 def is_model_file(name: str) -> bool:
     path = Path(name).expanduser()
@@ -34,8 +37,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def run(monitor: Monitor, listener: socket.socket, token: str | None, prefix: str, webhook: Webhook | None) -> None:
     """Answers requests until the process is told to stop."""
-    # Requests give up the interpreter at every table operation, and would wait 5 ms each time for the drift watch.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(SWITCH_INTERVAL)
     host, port = listener.getsockname()[:2]
     address = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     note(f"Serving at {address} (the API: {address}/docs). Events are kept in {monitor.database.name}.")

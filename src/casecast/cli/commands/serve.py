@@ -98,10 +98,17 @@ def _read_options(source: Source) -> "ReadOptions":
 
 def _store(monitor: "Monitor", log: "EventLog", name: str) -> None:
     """A log is stored at the first start only: at a later one it would undo the corrections since."""
+    from casecast.monitor.errors import Unconfirmed
+
     if monitor.store.has_had(log):
         note("The database has had this log before. Going on with its events.")
         return
-    counts = monitor.upload(log, name=name)
+    try:
+        counts = monitor.upload(log, name=name)
+    except Unconfirmed as error:
+        raise CasecastError(
+            f"{error.doubt} If it is right, start without it, and upload it on the Data page."
+        ) from error
     note(
         f"Stored {counts['stored']:,} events, changed {counts['changed']:,} and removed {counts['removed']:,}; "
         f"{counts['duplicates']:,} were there already."

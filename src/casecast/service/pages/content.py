@@ -117,7 +117,7 @@ def _of_events(monitor: Monitor) -> dict[str, Any]:
 def setup_content(monitor: Monitor) -> dict[str, Any]:
     log, settings = monitor.log(), monitor.settings.in_force()
     if suggested := not any(name in monitor.store.state().settings or value for name, value in settings.items()):
-        settings |= monitor.shared("suggestions", lambda: _suggestions(monitor))
+        settings |= monitor.shared("suggestions", lambda: _suggestions(monitor), posts=False)
     dates = [name for name in log.attributes if log.events[name].dtype == pl.Datetime]
     starts = {"": "A column such as Created, or else the first event", FIRST_EVENT: "The case's first event"}
 

@@ -93,7 +93,7 @@ def page_routes(monitor: Monitor, alerts: Alerts | None) -> APIRouter:
 
     @shown("/setup", "Settings")
     def setup(request: Request) -> Content:
-        return "setup.html", setup_content(monitor)
+        return "setup.html", monitor.shared("setup", lambda: setup_content(monitor))
 
     @routes.get("/docs")
     def docs(request: Request) -> Response:
