@@ -24,6 +24,6 @@ def test_the_doer_is_whoever_does_that_step_or_holds_the_case(claims):
     paying = rows["waits_for"] == "Pay claim"
     assert set(rows.filter(paying)["done_by"]) == {"Treasury"}
     assert rows.filter(~paying)["done_by"].to_list() == rows.filter(~paying)["Assigned to"].to_list()
-    assert "waits for Pay claim, to be done by Treasury. Of the" in waiting_in_words(
+    assert "waits for “Pay claim”, to be done by Treasury. Of the" in waiting_in_words(
         rows.filter(paying).row(0, named=True)
     )

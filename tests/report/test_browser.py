@@ -65,7 +65,7 @@ def test_a_case_shows_its_timeline_path_deadline_and_reasons(visit, report, fore
     assert f"finish around {row['finish_at'].day} {row['finish_at']:%b}" in tab.inner_text("dialog")
     [(_, _, lines)] = sums(forecaster.caseload(claims).reasons(case).filter(target="remaining time"))
     assert len(lines) > 2 and tab.locator(".sum td").all_text_contents() == [cell for line in lines for cell in line]
-    assert f"waits for {row['next_activity']}" in tab.inner_text("dialog")
+    assert f"waits for “{row['next_activity']}”" in tab.inner_text("dialog")
 
 
 def test_the_download_holds_the_forecasts_of_every_match(visit, report, forecasts):

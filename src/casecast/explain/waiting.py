@@ -77,7 +77,7 @@ def waiting(log: EventLog, forecasts: pl.DataFrame, screening: Screening) -> pl.
 
 def waiting_in_words(row: dict) -> str:
     """A row of `waiting` as sentences."""
-    said = f"It probably waits for {row['waits_for']}"
+    said = f"It probably waits for “{row['waits_for']}”"
     said += "." if row["done_by"] is None else f", to be done by {row['done_by']}."
     if row["place"] is None:
         return said

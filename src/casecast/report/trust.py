@@ -61,8 +61,9 @@ def _late_marks(forecasts: pl.DataFrame) -> tuple[str, bool]:
             True,
         )
     said = f"A case marked “likely late” ran late {percent(hit)} of the time, and any other {percent(missed)}."
-    useful = missed < ALARM <= hit
-    return said if useful else f"{said} Do not rely on that mark.", not useful
+    if hit < missed or missed >= ALARM:
+        return f"{said} Do not rely on that mark.", True
+    return said + " So the mark overstates the risk." * (hit < ALARM), hit < ALARM
 
 
 def trust(evaluation: Evaluation, model: str) -> Trust:

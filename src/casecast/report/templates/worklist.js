@@ -17,7 +17,7 @@ function tableColumns() {
     { field: "since", key: "quiet", title: "Quiet for", style: "number minor", rank: (at) => -at, cell: (row) => duration(-row.since) },
     { field: "next", title: "Likely next", style: data.timed ? "minor" : "", cell: (row) => [named(row.next), ` (${percent(row.chance)})`] },
     { field: "due", title: "Due", style: "date", cell: (row) => date(row.due) },
-    { field: "left", title: "Clock left", style: "number", cell: (row) => `${number(row.left)} h${row.paused ? ", paused" : ""}` },
+    { field: "left", title: "Clock left", style: "number minor", cell: (row) => `${number(row.left)} h${row.paused ? ", paused" : ""}` },
     { field: "reach", title: "Gets there", style: "number minor", cell: (row) => percent(row.reach) },
     { field: "finish", title: "Expected finish", style: data.fields.includes("due") ? "date minor" : "date", value: finish, cell: (row) => date(row.finish) },
     ...data.extras.map(({ title, chance }, n) => ({
