@@ -30,7 +30,7 @@ KINDS = {
     "Newly late": "in time then, and past the deadline now",
     "Newly at risk": "likely late now, and not then",
     "Recovered": "at risk, late or stalled then, and no longer",
-    "Slipped": "same status, but the time to its finish grew by over a quarter",
+    "Slipped": "same status, but put back by over a quarter of the time it had left",
 }
 NEW, REOPENED, GONE, DONE, NEWLY_STALLED, NEWLY_LATE, AT_RISK, RECOVERED, SLIPPED = KINDS
 ORDER = AT_RISK, NEWLY_LATE, SLIPPED, NEWLY_STALLED, RECOVERED, DONE, NEW, REOPENED, GONE
