@@ -15,7 +15,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,9 +53,9 @@ def monitored(postgres: str | None = None, **settings: bool) -> Iterator[Monitor
             server.execute(f"DROP DATABASE {name}")
 
 
-def client_of(monitor: Monitor) -> TestClient:
+def client_of(monitor: Monitor, look_every: float | None = None) -> TestClient:
     """Requests go through the whole app, but through no socket."""
-    return TestClient(create_app(monitor, look_every=None), "http://localhost", client=("127.0.0.1", 1))
+    return TestClient(create_app(monitor, look_every=look_every), "http://localhost", client=("127.0.0.1", 1))
 
 
 def records(events: pl.DataFrame) -> list[dict]:
@@ -152,17 +152,21 @@ def _posts(server: str | None, bodies: list[str]) -> float:
 def viewers(cases: int = 170_000, rounds: int = 30) -> None:
     """A million stored events, and ten viewers with five deadlines who each load a whole worklist every three seconds.
 
-    Meanwhile batches of 1,000 events are posted. The bare inserts go into a copy of the database, with no viewers.
+    Meanwhile batches of 1,000 events are posted and watched. The bare inserts go into a copy of the database, alone.
     """
     table = generate_log(cases).events.sort("timestamp", maintain_order=True)
     stored, (batches, bodies) = EventLog.ordered(table[: -5_000 * rounds]), _batches(table[-5_000 * rounds :], 1_000)
     sys.setswitchinterval(SWITCH_INTERVAL)
     paths = [f"/?deadline={20 + viewer % 5}d" for viewer in range(10)]
-    with monitored(frozen=True) as monitor, client_of(monitor) as client, TemporaryDirectory() as folder:
-        monitor.adopt(Forecaster().fit(generate_log(2_000)))
+    with monitored(frozen=True) as monitor, TemporaryDirectory() as folder, ExitStack() as running:
         monitor.upload(stored)
+        monitor.adopt(Forecaster().fit(generate_log(2_000), as_of=stored.events["timestamp"].max()))
         monitor.database.erase_deleted()
         bare, stop = Monitor(shutil.copy(monitor.database.name, folder)), Event()
+        monitor.look()
+        alone = seconds(partial(_insert, bare, batches))
+        bare.close()
+        client = running.enter_context(client_of(monitor, look_every=1.0))
         asked = {"case": f"/cases/{stored.events['case'][-1]}", "page": paths[0], "JSON": "/worklist?limit=100"}
         for path in *paths, *asked.values():
             client.get(path).raise_for_status()
@@ -171,8 +175,6 @@ def viewers(cases: int = 170_000, rounds: int = 30) -> None:
             while not stop.wait(3):
                 client.get(path).raise_for_status()
 
-        alone = seconds(partial(_insert, bare, batches))
-        bare.close()
         with ThreadPoolExecutor(len(paths)) as pool:
             jobs, posted, times = [pool.submit(view, path) for path in paths], 0.0, []
             for start in range(0, len(bodies), 5):
