@@ -159,6 +159,17 @@ def test_settings_are_checked_stored_and_followed_by_every_forecast(loaded, moni
     assert "p_late" not in loaded.get("/worklist").json()["cases"][0]
 
 
+def test_the_dates_that_are_steps_can_be_chosen(client, monitor):
+    rows = "Ticket,Created,Assigned,Resolved\n7,2024-03-01,2024-03-02,2024-03-05\n8,2024-03-03,2024-03-06,"
+    assert re.findall(r'name="milestones" value="(\w+)"', client.post("/review", content=rows).text) == [
+        "Created",
+        "Assigned",
+        "Resolved",
+    ]
+    client.post("/log", params={"milestones": ["Created", "Resolved"]}, content=rows)
+    assert monitor.log().activities == ["Created", "Resolved"]
+
+
 def test_a_review_counts_what_an_upload_would_do_and_stores_nothing(client, monitor):
     rows = "case,activity,timestamp,by\n<i>,Open,2024-03-01,A\n<i>,Pay,2024-03-02,A\nB,Open,2024-03-02,A"
     client.post("/log", content=rows)

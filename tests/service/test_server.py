@@ -120,9 +120,11 @@ def test_a_restart_with_the_same_arguments_undoes_no_correction_and_no_setting(r
     monkeypatch.setattr("casecast.service.server.run", lambda *_: None)
     monkeypatch.delenv("CASECAST_ALERT_URL", raising=False)
     rows = [f"{case},{step},0{day}/02/2024" for case in range(40) for day, step in enumerate(["Open", "Shut"], 1)]
-    (log := tmp_path / "log.csv").write_text("\n".join(["case,activity,timestamp", *rows]))
-    (config := tmp_path / "desk.toml").write_text('time-format = "day-first"\ndeadline = "3d"\nhours = "Mon-Fri 8-18"')
-    arguments = "serve", log, "--config", config, "--port", 0, "--model", "last-activity", "--database", tmp_path / "db"
+    (tmp_path / "log.csv").write_text("\n".join(["case,activity,timestamp", *rows]))
+    (config := tmp_path / "desk.toml").write_text(
+        'log = "log.csv"\ntime-format = "day-first"\ndeadline = "3d"\nhours = "Mon-Fri 8-18"'
+    )
+    arguments = "serve", "--config", config, "--port", 0, "--model", "last-activity", "--database", tmp_path / "db"
     assert "as of the latest event, 2024-02-02" in run(*arguments).err
     with closing(Monitor(tmp_path / "db")) as monitor:
         assert monitor.settings.in_force()["deadline"] == "3d"

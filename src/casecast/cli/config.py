@@ -35,12 +35,12 @@ def _value(key: str, value: Any, flag: Any, file: Path) -> Any:
         if not isinstance(value, bool):
             raise CasecastError(f"In {file}, {key} is true or false, without quotation marks.")
         return value
-    values = value if isinstance(value, list) else [value]
-    if any(isinstance(each, bool | list | dict) for each in values) or (len(values) != 1 and not flag.multiple):
-        wanted = "a text or a number, or a list of them" if flag.multiple else "one text or number"
+    values, multiple = value if isinstance(value, list) else [value], flag.multiple or flag.nargs == -1
+    if any(isinstance(each, bool | list | dict) for each in values) or (len(values) != 1 and not multiple):
+        wanted = "a text or a number, or a list of them" if multiple else "one text or number"
         raise CasecastError(f"In {file}, {key} takes {wanted}.")
     texts = [_located(key, each.isoformat() if isinstance(each, date) else str(each), file.parent) for each in values]
-    return texts if flag.multiple else texts[0]
+    return texts if multiple else texts[0]
 
 
 def _settings(

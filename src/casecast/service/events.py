@@ -59,6 +59,7 @@ def read_options(
     case: str | None = None,
     activity: str | None = None,
     timestamp: str | None = None,
+    milestones: Annotated[list[str] | None, Query(description="Date columns that are steps.")] = None,
     timezone: str | None = None,
     time_format: str | None = None,
     decimal: str | None = None,

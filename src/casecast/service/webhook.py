@@ -4,6 +4,7 @@ import hmac
 import html
 import json
 import time
+from datetime import datetime
 from http.client import HTTPException
 from typing import Any
 from urllib import request
@@ -84,6 +85,6 @@ def in_words(alert: Alert) -> str:
     if alert["kind"] == STALLED:
         return f"Case {case} has stalled: nothing has happened since {activity} on {alert['timestamp'][:10]}."
     due = alert["due_at"][:16].replace("T", " ")
-    if alert["due_at"] < alert["as_of"]:
+    if datetime.fromisoformat(alert["due_at"]) < datetime.fromisoformat(alert["as_of"]):
         return f"Case {case} is late: it was due on {due}."
     return f"Case {case} is likely to be late ({chance_in_words(alert['p_late'])}): it is due on {due}."

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def serve(
-    start: Annotated[
+    log: Annotated[
         list[str] | None, Argument(metavar="[MODEL] [LOG]", help="A model file to serve, and a log to store first.")
     ] = None,
     *,
@@ -66,7 +66,7 @@ def serve(
     webhook = Webhook(alert_url, os.environ.get("CASECAST_ALERT_SECRET")) if alert_url else None
     settings = vars(clock.clock() or clock) | {"until": learning.until, "keep": keep}
     days, template = parse_duration(renew_every), learning.forecaster(model)
-    models = [name for name in start or [] if server.is_model_file(name)]
+    models = [name for name in log or [] if server.is_model_file(name)]
     if len(models) > 1:
         raise CasecastError("Give one model file at most.")
     upkeep: dict[str, Any] = {"template": template, "renew_every": days, "frozen": frozen, "replay": replay}
@@ -76,7 +76,7 @@ def serve(
     ):
         if models and not monitor.adopt(models[0]):
             note(f"The database has had this model before. Going on with its model {monitor.served().version}.")
-        logs = [name for name in start or [] if not server.is_model_file(name)]
+        logs = [name for name in log or [] if not server.is_model_file(name)]
         for name in logs:
             _store(monitor, source.read(name, like=monitor.intake.like()), log_name(name))
         monitor.settings.start_with({name: value for name, value in settings.items() if value})

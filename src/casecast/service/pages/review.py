@@ -7,8 +7,9 @@ from zoneinfo import available_timezones
 import polars as pl
 
 from casecast.errors import CasecastError, Doubt
-from casecast.io.dates import ORDERS
+from casecast.io.headers import is_timely
 from casecast.io.sources import open_table
+from casecast.io.timestamps import holds_times
 from casecast.log.eventlog import CORE
 from casecast.log.read_options import ROWS, ReadOptions
 from casecast.monitor.live import Monitor
@@ -50,7 +51,20 @@ def review(monitor: Monitor, body: bytes, options: dict[str, Any], replace: bool
                 "found": vars(log.read_options) | {"timezone": log.time_zone},
                 "then": "" if state.events else "./" if any(monitor.settings.in_force().values()) else "setup",
             }
-    return content | {"notes": notes, "fields": _fields(monitor, body, options, bool(state.events))}
+    columns = _columns(monitor, body, options)
+    dated = [column.name for column in columns if holds_times(column, numbers=is_timely(column.name))]
+    fields = _fields(columns.columns, options, bool(state.events))
+    return content | {"notes": notes, "fields": fields, "dated": dated * (len(dated) > 1)}
+
+
+def _columns(monitor: Monitor, body: bytes, options: dict[str, Any]) -> pl.DataFrame:
+    """The file's table as it is written; an empty one if it cannot be opened, for which the reading has said why."""
+    given = ReadOptions(charset=options.get("charset"), sheet=options.get("sheet"))
+    try:
+        with muted():
+            return open_table(body, given, monitor.intake.like(), None).frame
+    except (CasecastError, LookupError):
+        return pl.DataFrame()
 
 
 def _effect(plan: Plan, stored: int) -> str:
@@ -68,23 +82,17 @@ def _effect(plan: Plan, stored: int) -> str:
     )
 
 
-def _fields(monitor: Monitor, body: bytes, options: dict[str, Any], stored: bool) -> list[tuple[str, str, Any]]:
+def _fields(columns: list[str], options: dict[str, Any], stored: bool) -> list[tuple[str, str, Any]]:
     """For each option: its name, its label, and its values with their words, or None for free text."""
 
     def plain(name: str, values: Any) -> dict[str, str]:
         return {value: value for value in [*values, options.get(name)] if value}
 
-    try:
-        with muted():
-            given = ReadOptions(charset=options.get("charset"), sheet=options.get("sheet"))
-            columns = open_table(body, given, monitor.intake.like(), None).frame.columns
-    except (CasecastError, LookupError):  # the reading has said why
-        columns = []
     replacing = {"true": "Replace them in its time", "false": "Keep them all"}
     return [
         *((role, f"The column of the {role}", plain(role, columns)) for role in CORE),
         ("rows", "Each row is", ROWS),
-        ("time_format", "Dates", plain("time_format", ORDERS)),
+        ("time_format", "Dates: day-first, month-first or as %d/%m/%Y", None),
         ("timezone", "Time zone", plain("timezone", sorted(available_timezones()))),
         ("decimal", "Decimal mark", {".": "Point: 1.5", ",": "Comma: 1,5"}),
         ("where", "Only rows where, as in Field = Status", None),
