@@ -79,10 +79,8 @@ class Upkeep:
         None could be fair: it has seen the latest events, which a challenger must not, or answers another question.
         """
         if (until := self.settings.new_milestone(served.forecaster)) is not None:
-            verdict = (
-                f"Learnt again, to the milestone {enumerated(until)}." if until else "Learnt again, to no milestone."
-            )
-            return self._learn(served, snapshot, now, reason, verdict)
+            milestone = f"the milestone {enumerated(until)}" if until else "no milestone"
+            return self._learn(served, snapshot, now, reason, f"Learnt again, to {milestone}.")
         if is_outdated(served, snapshot):
             verdict = "Learnt again: the stored history has been added to or corrected since the model was trained."
             return self._learn(served, snapshot, now, reason, verdict)
@@ -94,19 +92,16 @@ class Upkeep:
 
     def _concluded(self, renewal: Renewal, over: Served | None, snapshot: Snapshot, now: datetime, why: str) -> Renewal:
         """Promotes the renewal's model if it won, and records the attempt."""
-        state, history = (
-            snapshot.state,
-            {"events": snapshot.count_until(snapshot.end), "revised": snapshot.state.revised},
-        )
+        history = {"events": snapshot.count_until(snapshot.end), "revised": snapshot.state.revised}
         if renewal.promoted and not self.registry.promote(storage.dumps(renewal.forecaster), why, over=over, **history):
             assert self.registry.served is not None
             renewal = Renewal(self.registry.served.forecaster, False, _OVERTAKEN)
-        self.registry.record(why, renewal.verdict, microseconds(now), state)
+        self.registry.record(why, renewal.verdict, microseconds(now), snapshot.state)
         note(renewal.verdict)
         return renewal
 
     def must_relearn(self, served: Served, snapshot: Snapshot) -> bool:
-        """Whether the history has changed. One that had when a model was put in service by hand does not replace it."""
+        """Whether the model is outdated, by changes since the last attempt: a choice by hand is not overruled."""
         state, (_, events, revised) = snapshot.state, self.registry.last_attempt() or (0, 0, 0)
         changed = max(abs(state.events - events), state.revised - revised)
         return changed >= REVISED * (served.events or 0) and is_outdated(served, snapshot) and not shortage(snapshot)

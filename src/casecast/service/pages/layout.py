@@ -29,9 +29,8 @@ def _assets(with_worklist: bool) -> dict[str, str]:
     style, service, upload = (
         Markup(_OWN.get_source(_TEMPLATES, name)[0]) for name in ("service.css", "service.js", "upload.js")
     )
-    script = (
-        (worklist_script() if with_worklist else markup.asset("words.js") + markup.asset("case.js")) + service + upload
-    )
+    cases = worklist_script() if with_worklist else markup.asset("words.js") + markup.asset("case.js")
+    script = cases + service + upload
     style = markup.asset("figure.css") + markup.asset("page.css") + style
     return {"style": style, "script": script, "script_hash": hash_of(script)}
 

@@ -1,6 +1,7 @@
 """What an export would do if it were stored, and the choices of how to read it."""
 
 import logging
+from datetime import datetime
 from typing import Any
 from zoneinfo import available_timezones
 
@@ -10,7 +11,7 @@ from casecast.errors import CasecastError, Doubt
 from casecast.io.headers import is_timely
 from casecast.io.sources import open_table
 from casecast.io.timestamps import holds_times
-from casecast.log.eventlog import CORE
+from casecast.log.eventlog import CORE, EventLog
 from casecast.log.read_options import ROWS, ReadOptions
 from casecast.monitor.live import Monitor
 from casecast.monitor.store import Plan
@@ -33,28 +34,23 @@ def review(monitor: Monitor, body: bytes, options: dict[str, Any], replace: bool
             if isinstance(error, Doubt):
                 content |= {"option": error.option, "choices": error.choices}
         else:
-            zone = pl.col("timestamp").cast(log.events["timestamp"].dtype)
-            changes = {
-                "Events that change": plan.rewrite.changed,
-                "Events that it no longer holds": plan.rewrite.removed,
-            }
-            content |= {
-                "plan": plan,
-                "effect": _effect(plan, state.events),
-                "sample": log.events[list(CORE)].head(SAMPLE).rows(),
-                "examples": {
-                    title + f" (the first {EXAMPLES})" * (len(rows) > EXAMPLES): rows.head(EXAMPLES)
-                    .select(*CORE[:2], zone)
-                    .rows()
-                    for title, rows in changes.items()
-                },
-                "found": vars(log.read_options) | {"timezone": log.time_zone},
-                "then": "" if state.events else "./" if any(monitor.settings.in_force().values()) else "setup",
-            }
+            content |= _of_plan(log, plan, state.events)
+            content["then"] = "" if state.events else "./" if any(monitor.settings.in_force().values()) else "setup"
     columns = _columns(monitor, body, options)
     dated = [column.name for column in columns if holds_times(column, numbers=is_timely(column.name))]
     fields = _fields(columns.columns, options, bool(state.events))
     return content | {"notes": notes, "fields": fields, "dated": dated * (len(dated) > 1)}
+
+
+def _of_plan(log: EventLog, plan: Plan, stored: int) -> dict[str, Any]:
+    def listed(rows: pl.DataFrame, most: int) -> list[tuple[str, str, datetime]]:
+        return [(case, activity, log.moment(time)) for case, activity, time in rows[list(CORE)].head(most).rows()]
+
+    examples = {}
+    for title, rows in ("Events that change", plan.rewrite.changed), ("Events no longer held", plan.rewrite.removed):
+        examples[title + f" (the first {EXAMPLES})" * (len(rows) > EXAMPLES)] = listed(rows, EXAMPLES)
+    shown = {"effect": _effect(plan, stored), "sample": listed(plan.sent, SAMPLE), "examples": examples}
+    return shown | {"plan": plan, "found": vars(log.read_options) | {"timezone": log.time_zone}}
 
 
 def _columns(monitor: Monitor, body: bytes, options: dict[str, Any]) -> pl.DataFrame:

@@ -78,9 +78,8 @@ def page_routes(monitor: Monitor, alerts: Alerts | None) -> APIRouter:
             with muted():
                 return drift_page(detect_drift(monitor.log().until(monitor.moment()))).content
 
-        return "changes.html", monitor.shared("changes", found) | {
-            "since": monitor.moment().date() - timedelta(weeks=1)
-        }
+        week_ago = monitor.moment().date() - timedelta(weeks=1)
+        return "changes.html", monitor.shared("changes", found) | {"since": week_ago}
 
     @shown("/model", "Model")
     def model(request: Request) -> Content:
