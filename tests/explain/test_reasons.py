@@ -20,13 +20,15 @@ def test_the_planted_causes_drive_the_model(caseload):
 
 
 def test_a_cause_that_works_through_rework_is_a_reason_before_the_rework():
-    forecaster, log = Forecaster().fit(generate_log(8000)), generate_log(200, seed=1)
+    forecaster, log = Forecaster().fit(generate_log(2000)), generate_log(200, seed=1)
     log = log.with_events(log.events.filter(log.step == 1).with_columns(timestamp=forecaster.trained_until))
     missing = log.events.filter(receipt="missing")["case"]
     reasons = forecaster.caseload(log).reasons(missing, top=4)
     effects = reasons.filter(REMAINING, fact="receipt is missing")["effect"]
-    assert len(effects) > 0.8 * len(missing)
-    assert effects.median() > 1
+    assert len(effects) == len(missing)
+    assert effects.min() > 0
+    days = dict(forecaster.predict(log, keep="receipt").group_by("receipt").agg(pl.mean("remaining_days")).rows())
+    assert days["missing"] - days["attached"] == pytest.approx(5, abs=1.5)
 
 
 def test_each_target_s_reasons_add_up_to_its_forecast(caseload, caseload_rows):
@@ -69,12 +71,14 @@ def test_the_usual_and_the_route_s_effect_are_those_of_the_log(log_of):
 def test_ages_and_dates_count_from_now_and_people_are_no_quantities():
     events = generate_log(600).events
     start, slow = pl.col("timestamp").first().over("case"), pl.col("department") == "Research"
+    pace = 1 + 2 * (pl.col("case").str.extract(r"\d+", 0).cast(int) % 2)  # so that a case's age tells of its future
     log = EventLog(
         events.with_columns(
+            timestamp=start + (pl.col("timestamp") - start) * pace,
             actor=pl.when(slow).then(560530).otherwise(560912),
             promised=start + pl.duration(days=pl.when(pl.col("amount") > 1000).then(300).otherwise(20)),
         ).drop("department", "amount")
-    )
+    ).until(events["timestamp"].max())
     caseload = Forecaster(use=["promised"]).fit(log).caseload(log)
     reasons = caseload.reasons(top=9).join(log.events.group_by("case").first(), on="case")
     assert "actor is 560530" in reasons["fact"]

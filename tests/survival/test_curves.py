@@ -10,11 +10,11 @@ from casecast.survival.curves import (
     Curves,
     bin_of,
     blurred,
-    hazards,
     survival_of,
     tally,
     time_grid,
 )
+from casecast.survival.hazards import LifeTable
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +26,10 @@ def sample():
     seen, days = days <= watched, np.minimum(days, watched)
     edges = np.arange(80.0)
     observed, censored = tally(1 - seen, bin_of(edges, days), weights, (2, len(edges)))
-    return Curves(edges, survival_of(hazards(observed, censored))[None]), KaplanMeierFitter().fit(
-        days, seen, weights=weights
-    )
+    hazards = LifeTable(edges, observed[None], censored[None]).shrunk(np.zeros(len(edges)), cases=1e-12)
+    # The actuarial rule is Kaplan–Meier's with half of each censored case still there for its last day's events.
+    oracle = KaplanMeierFitter().fit(np.append(days, np.ceil(days)), np.tile(seen, 2), weights=np.tile(weights, 2))
+    return Curves(edges, survival_of(hazards)), oracle
 
 
 def test_censored_survival_agrees_with_lifelines(sample):

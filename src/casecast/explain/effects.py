@@ -19,6 +19,7 @@ from casecast.log import EventLog
 from casecast.prediction.chunks import in_chunks
 from casecast.prediction.prediction import Prediction
 from casecast.prediction.predictor import Predictor
+from casecast.survival.queue_network import QueueSummary
 
 REMAINING, WAIT, END, NEXT = "remaining time", "wait", "end", "next activity"
 MAX_ATTRIBUTES = 8  # with an effect of their own; the rest share one
@@ -48,7 +49,8 @@ def _is_telling(column: pl.Series) -> bool:
 class Effects:
     """The effects in a forecaster's forecasts, against what is usual in the `reference` log."""
 
-    def __init__(self, forecaster: Predictor, reference: EventLog) -> None:
+    def __init__(self, forecaster: Predictor, reference: EventLog, queues: QueueSummary | None = None) -> None:
+        self.queues = queues
         self.forecaster, self.reference = forecaster, reference.with_attributes(forecaster.screening.kept)
         times = {} if reference.read_options.untimed else {REMAINING: "remaining_days", WAIT: "next_in_days"}
         outcomes = {outcome.name: outcome.name for outcome in forecaster.classifiers}
@@ -62,7 +64,7 @@ class Effects:
         return prefixes(self.reference, np.sort(rows))
 
     def prediction(self, cases: EventLog, idle: np.ndarray | None = None) -> Prediction:
-        return self.forecaster.predict_prefixes(cases, cases.last, idle)
+        return self.forecaster.predict_prefixes(cases, cases.last, idle, queues=None if idle is None else self.queues)
 
     def _values(self, prediction: Prediction, following: np.ndarray) -> np.ndarray:
         """A row for each target. That of the next activity is the chance of the one in `following`."""

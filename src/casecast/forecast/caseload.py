@@ -34,14 +34,17 @@ class Caseload:
 
     def __init__(self, forecaster: Predictor, log: EventLog, as_of: datetime) -> None:
         self.forecaster, self.log, self.as_of = forecaster, log.until(as_of), as_of
-        self._effects = Effects(forecaster, self.log)
+        self.queues = forecaster.queue_summary(self.log, as_of)
+        self._effects = Effects(forecaster, self.log, self.queues)
 
     @cached_property
     def _predictions(self) -> tuple[np.ndarray, list[Prediction]]:
         def work(prediction: Prediction) -> tuple[np.ndarray, Prediction]:
             return prediction.status == CLOSED, prediction.only(prediction.status != CLOSED)
 
-        closed, predictions = zip(*self.forecaster.map_predictions(self.log, self.as_of, work), strict=True)
+        closed, predictions = zip(
+            *self.forecaster.map_predictions(self.log, self.as_of, work, self.queues), strict=True
+        )
         return np.concatenate(closed), list(predictions)
 
     @property
@@ -115,7 +118,7 @@ class Caseload:
         if not self.forecaster.model.across_cases and len(numbers):
             log, numbers = log.cases(numbers), np.arange(len(numbers))
         rows = log.last[numbers]
-        return self.forecaster.predict_prefixes(log, rows, idle_days(log, rows, self.as_of))
+        return self.forecaster.predict_prefixes(log, rows, idle_days(log, rows, self.as_of), queues=self.queues)
 
     def workload(self, per: str = "week", periods: int = 8) -> workload.Workload:
         """How many open cases finish in each coming hour, day, week or month, and which activities come next.

@@ -36,7 +36,9 @@ from casecast.prediction.rows import by_urgency, chance_in_words, with_kept
 from casecast.prediction.zero_shot import Descriptions, read_descriptions
 from casecast.progress import note, stage, warn
 from casecast.survival.history import History
+from casecast.survival.queue_network import QueueSummary
 from casecast.survival.status import CLOSED
+from casecast.survival.timing import TimeModel
 
 FEW_CASES, ENOUGH_CASES = 30, 100  # finished cases: fewer bring a warning, and widened curves
 UNSEEN_CASES, MAX_BLUR = 4, 0.6  # with n finished cases, UNSEEN_CASES / n of each curve is widened, up to MAX_BLUR
@@ -152,6 +154,9 @@ class Forecaster(Predictor):
             self.reach = (
                 Reach(weighted, self.until, self._fitted_model, self.seed, baseline=baseline) if self.until else None
             )
+            self.time_model = None if log.read_options.untimed else TimeModel().fit(history)
+            if found := str(self.time_model or ""):
+                note(found)
             self.paths, self.event_sampler = Paths(weighted), EventSampler(history, self.model, self.seed)
         self.read_options, self.screening, self.status_model = log.read_options, screening, history.status_model
         self.activities, self.trained_until = history.activities, moment
@@ -215,6 +220,7 @@ class Forecaster(Predictor):
         paths: bool = False,
         deadline: DeadlineSetting | Deadline = None,
         quantiles: float | Sequence[float] = (),
+        queues: QueueSummary | None = None,
     ) -> pl.DataFrame:
         """A row for each open or stalled case, the most urgent first. docs/reference.md describes the columns.
 
@@ -227,6 +233,7 @@ class Forecaster(Predictor):
             paths: Adds the column `path`.
             deadline: A deadline such as "30d", or a `Clock`. What it leaves unset is as the forecaster remembers it.
             quantiles: Levels such as 0.95. Each adds that quantile of the finish, in days and as a date.
+            queues: The `queue_summary` of the whole log, if `log` holds only some of its cases.
         """
         log = self.read(log)
         keep = list(dict.fromkeys(listed(keep)))
@@ -242,7 +249,9 @@ class Forecaster(Predictor):
             rows = with_kept(self.columns(prediction, paths=paths, deadline=due, quantiles=levels), prediction, keep)
             return rows if all_cases or every_event else rows.filter(pl.col("status") != "closed")
 
-        rows = pl.concat(self.map_predictions(log, None if every_event else moment, table))
+        rows = pl.concat(
+            self.map_predictions(log, None if every_event else moment, table, None if every_event else queues)
+        )
         risks = ["p_late"] * (due is not None) + [outcome.name for outcome in self.classifiers]
         return rows if every_event or (all_cases and not risks) else by_urgency(rows, next(iter(risks), None))
 

@@ -34,6 +34,7 @@ CHANGED_CASES = 0.01  # the share of cases in which a case attribute may still c
 STATUS_VALUES, STAGE_VALUES, CLASS_VALUES = 30, 60, 6  # the most distinct values of a status, a stage, a duration class
 MIN_SHORTFALL = 10  # filled cases fewer than expected; chance gives that about once in 20,000
 MAX_SOURCES, MAX_ROWS = 20, 2_000  # the leaks that other attributes are compared with; the events that are tested
+THIN_STEPS = 40  # sorted durations are compared in steps of this fraction of them
 
 
 def find_leaks(
@@ -164,7 +165,11 @@ def _summarises_future(cases: CaseFutures, value: CaseValue) -> Iterator[str]:
         order = np.argsort(duration)
         meets = np.flatnonzero(np.diff(value.codes[settled][order]))
         below, above = duration[order][meets], duration[order][meets + 1]
-        if len(meets) < np.count_nonzero(classes) + np.sort(classes)[-2] / 20 and np.all(above < 1.2 * below):
+        if (
+            len(meets) < np.count_nonzero(classes) + np.sort(classes)[-2] / 20
+            and np.all(above < 1.2 * below)
+            and not _thin_at(duration[order], int(np.median(meets)))
+        ):
             yield "its value tells how long the case takes in all"
 
 
@@ -212,6 +217,15 @@ def _default_in_newest_cases(cases: CaseFutures, value: CaseValue) -> Iterator[s
     in_oldest = np.mean(coarse_codes[: len(coarse_codes) // 4] == default) > 0.01
     if len(value.counts) <= FEW_VALUES and share > 0.95 and in_oldest and before < 0.4 and before ** len(newest) < 1e-8:
         yield "all the newest cases have one value, which older cases have left behind"
+
+
+def _thin_at(durations: np.ndarray, place: int) -> bool:
+    """Whether sorted durations are far sparser around a place than on either side, as between two kinds of case."""
+    step = len(durations) // THIN_STEPS
+    if step < MIN_CASES / 2 or not 3 * step <= place < len(durations) - 3 * step or not durations[place - 3 * step]:
+        return False
+    before, around, after = np.diff(np.log(durations[place + step * np.array([-3, -1, 1, 3])]))
+    return bool(around > before + after > 0)
 
 
 def _names_last_stage(cases: CaseFutures, value: CaseValue) -> Iterator[str]:

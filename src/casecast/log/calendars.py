@@ -92,7 +92,7 @@ def _learn_week(days: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     gains = np.log(np.outer(1 - FLAT_SHARES, density) + FLAT_SHARES[:, None]) @ hourly_shares(later)
     if gains.max() < LEAST_WEEKLY_GAIN:
         return None
-    count, flat = min(len(days) // EVENTS_PER_KNOT + 2, MAX_KNOTS), FLAT_SHARES[gains.argmax()]
+    count, flat = min(len(days) // EVENTS_PER_KNOT + 2, MAX_KNOTS), FLAT_SHARES[-1]
     levels = (np.arange(count) + 0.5) / count
     knots = np.quantile(np.round(time_of_week(days + _INSTANT) - _INSTANT, 10).clip(0), levels, method="nearest")
     knots, levels = np.concatenate([[0], knots, [7]]), np.concatenate([[0], levels, [1]])

@@ -181,7 +181,10 @@ class Monitor:
         events = rows.as_events(found[first:last], state.types, state.time_zone)
         log = EventLog(events, state.read_options or ReadOptions())
         due = served.forecaster.deadline_in(log, deadline)
-        prediction = served.forecaster.predict_prefixes(log, log.last, (until - times[last - 1 : last]) / DAY)
+        idle, queues = (until - times[last - 1 : last]) / DAY, None
+        if served.forecaster.lookback:
+            queues = self.shared("queues", lambda: served.forecaster.queue_summary(self.log(), moment), as_of=as_of)
+        prediction = served.forecaster.predict_prefixes(log, log.last, idle, queues=queues)
         row = served.forecaster.columns(prediction, paths=paths, deadline=due).row(0, named=True)
         return row | {"model": served.version}
 

@@ -149,7 +149,7 @@ class Outcome(Stored):
                     "learning_rate": LEARNING_RATE,
                     "seed": seed,
                 }
-                return Trees.fit(*data, objective="binary", **options)
+                return Trees.fit(*data, **options)
 
             split = _split_in_time(log, case, decided)
             self.trees = _by_time(fit, *split) if split else _by_folds(fit, case, truth, seed)

@@ -11,7 +11,9 @@ import polars as pl
 from casecast.log import DAY, EventLog
 from casecast.survival.belief import Belief
 from casecast.survival.curves import HIGH, LEVELS, LOW, MEDIAN, TAIL
+from casecast.survival.queue_network import QueueSummary
 from casecast.survival.status import STATUSES, Statuses, StatusModel
+from casecast.survival.timing import TimeModel, Times
 
 _STATUSES = pl.Series(STATUSES)
 TIME_COLUMNS = r"^(timestamp|as_of|.*_days.*|next_at|finish_at)$"
@@ -32,6 +34,8 @@ class Prediction:
     """The chance that a case that goes on is quiet for as long as this one has been."""
     activities: list[str]
     status_model: StatusModel
+    time_model: TimeModel | None
+    queues: QueueSummary | None
     offset: int = 0
     """Where `log` begins in the log that it is a chunk of."""
     novel: bool = False
@@ -62,14 +66,23 @@ class Prediction:
         return self.at_an_end.astype(np.float64) if self.status_model.ends_with else self._statuses.p_stopped
 
     @cached_property
+    def _times(self) -> Times:
+        if self.time_model is None:
+            wait = self.belief.wait.quantiles(LEVELS, self.idle)
+            times = Times(wait, self.belief.remaining(wait, self.idle), self.belief.wait.mean(self.idle))
+        else:
+            times = self.time_model.times(self.seen, self.rows, self.idle, self.belief, self.queues)
+        return times._replace(remaining=np.minimum(times.remaining, FAR))
+
+    @property
     def wait(self) -> np.ndarray:
         """The wait for the next event, at `LEVELS`."""
-        return self.belief.wait.quantiles(LEVELS, self.idle)
+        return self._times.wait
 
-    @cached_property
+    @property
     def remaining(self) -> np.ndarray:
-        """The time to the last event, at `LEVELS`: the wait that is left, plus all the time after it."""
-        return np.minimum(self.belief.remaining(self.wait, self.idle), FAR)
+        """The time to the last event, at `LEVELS`."""
+        return self._times.remaining
 
     def outlasts(self, days: np.ndarray) -> np.ndarray:
         """The chance that the time to the last event exceeds `days`, which has a row of values for each prefix."""
@@ -123,7 +136,7 @@ class Prediction:
                 "p_closed": self.p_closed.astype(np.float64),
                 **self._next(0) | self._next(1) | self._next(2),
                 "next_in_days": wait,
-                "next_in_days_mean": self.belief.wait.mean(self.idle),
+                "next_in_days_mean": self._times.mean_wait,
                 "next_at": date(wait),
                 "remaining_days": remaining[:, MEDIAN],
                 "remaining_days_low": remaining[:, LOW],

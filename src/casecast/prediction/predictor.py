@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import polars as pl
 from casecast.errors import CasecastError
 from casecast.leakage.screening import Screening
 from casecast.log import EventLog
-from casecast.log.eventlog import idle_days
+from casecast.log.eventlog import idle_days, microseconds
 from casecast.log.read_options import ReadOptions
 from casecast.prediction import zero_shot
 from casecast.prediction.chunks import in_chunks
@@ -29,7 +29,9 @@ from casecast.progress import NAMED, enumerated, warn
 from casecast.storage import Stored
 from casecast.survival.curves import Curves, blurred
 from casecast.survival.episodes import Milestone
+from casecast.survival.queue_network import QueueSummary
 from casecast.survival.status import StatusModel
+from casecast.survival.timing import TimeModel
 
 T = TypeVar("T")
 
@@ -47,6 +49,8 @@ class Predictor(Stored):
     read_options: ReadOptions
     screening: Screening
     status_model: StatusModel
+    time_model: TimeModel | None
+    """None without timestamps, and in a model of format 1."""
     paths: Paths
     event_sampler: EventSampler
     classifiers: list[Outcome]
@@ -80,7 +84,12 @@ class Predictor(Stored):
         return zero_shot.in_known_words(seen, known, self.descriptions) if novel else seen, novel
 
     def predict_prefixes(
-        self, log: EventLog, rows: np.ndarray, idle: np.ndarray | None = None, offset: int = 0
+        self,
+        log: EventLog,
+        rows: np.ndarray,
+        idle: np.ndarray | None = None,
+        offset: int = 0,
+        queues: QueueSummary | None = None,
     ) -> Prediction:
         """The prediction for some prefixes.
 
@@ -91,6 +100,7 @@ class Predictor(Stored):
                 which cases are open. Without it, each forecast is as of its event, and the model's own chance of
                 the end says that.
             offset: Where `log` begins in the log that it is a chunk of.
+            queues: The `queue_summary` of the moment. Without it, each case is forecast on its own.
         """
         seen, novel = self._in_own_words(log)
         seen = self.milestone.episodes(seen).aligned if self.milestone else seen
@@ -108,25 +118,57 @@ class Predictor(Stored):
             p_end = np.where(self.milestone.is_finish(seen, rows), 1, p_end)
         belief = replace(belief, p_end=p_end)
         prediction = Prediction(
-            log, seen, rows, idle, belief, p_quiet, self.activities, self.status_model, offset, novel
+            log,
+            seen,
+            rows,
+            idle,
+            belief,
+            p_quiet,
+            self.activities,
+            self.status_model,
+            self.time_model,
+            queues,
+            offset,
+            novel,
         )
         return self.rules.obeyed(prediction) if self.rules else prediction
 
-    def map_predictions(self, log: EventLog, as_of: datetime | None, work: Callable[[Prediction], T]) -> Iterator[T]:
+    def map_predictions(
+        self, log: EventLog, as_of: datetime | None, work: Callable[[Prediction], T], queues: QueueSummary | None = None
+    ) -> Iterator[T]:
         """The results of `work` on the prediction of each chunk of cases, in order, from all cores.
 
         A prediction is of each case at `as_of`, where the log must end; or, without `as_of`, of every event.
         """
         self.warn_of_novelty(log)
+        if as_of and not queues:
+            queues = self.queue_summary(log, as_of)
 
         def chunk(cases: slice) -> T:
             first, last = log.first[cases], log.last[cases]
             rows = np.arange(first[0], last[-1] + 1) if as_of is None else last
             part, offset = (log, 0) if self.model.across_cases else (log.cases(cases), int(first[0]))
             idle = None if as_of is None else idle_days(log, rows, as_of)
-            return work(self.predict_prefixes(part, rows - offset, idle, offset))
+            return work(self.predict_prefixes(part, rows - offset, idle, offset, queues))
 
         return in_chunks(log, chunk, "Forecasting", every_event=as_of is None)
+
+    @property
+    def lookback(self) -> timedelta | None:
+        """How far back from a moment `queue_summary` reads. None if the process has no queues."""
+        return timedelta(self.time_model.queues.lookback) if self.time_model and self.time_model.queues.queues else None
+
+    def queue_summary(self, log: EventLog, as_of: datetime) -> QueueSummary | None:
+        """Who waits in each queue at `as_of`, and how fast it moves: all that a forecast knows of other cases."""
+        if self.time_model is None or self.lookback is None:
+            return None
+        recent = (log.ticks > microseconds(as_of - self.lookback)) & (log.ticks <= microseconds(as_of))
+        if not recent.any():
+            return None
+        log = self._in_own_words(log.with_events(log.events.filter(recent)))[0]
+        log = self.milestone.episodes(log).aligned if self.milestone else log
+        status = self.status_model.at(log, idle_days(log, log.last, as_of)).status
+        return self.time_model.queues.summary(log, as_of, status)
 
     def warn_of_novelty(self, log: EventLog) -> None:
         """Says how a log to forecast differs from the one that was learnt from."""
@@ -151,7 +193,9 @@ class Predictor(Stored):
             return self, prediction
         other = copy.copy(self)
         vars(other).update(model=self.reach.model, paths=self.reach.paths)
-        return other, other.predict_prefixes(prediction.log, prediction.rows, prediction.idle, prediction.offset)
+        return other, other.predict_prefixes(
+            prediction.log, prediction.rows, prediction.idle, prediction.offset, prediction.queues
+        )
 
     def columns(
         self,

@@ -13,6 +13,7 @@ from casecast.errors import CasecastError
 from casecast.forecast import forecaster as local
 from casecast.forecast.forecaster import Moment, listed
 from casecast.io.as_of import resolve_as_of
+from casecast.log import EventLog
 from casecast.log.eventlog import CORE
 from casecast.prediction.clock import DeadlineSetting
 from casecast.progress import muted
@@ -87,6 +88,12 @@ class Forecaster:
         wanted = {*forecaster.screening.kept, *options["keep"], *(due.attributes if due else ())}
         attributes = [name for name in specimen.attributes if name in wanted]
         events = log.events(attributes).filter(by(moment)) if moment else log.events(attributes)
+        queues = None
+        if moment and forecaster.lookback and not every_event:
+            recent = log.between(moment - forecaster.lookback, moment, attributes)
+            queues = (
+                forecaster.queue_summary(EventLog.ordered(recent, log.read_options), moment) if len(recent) else None
+            )
         context = events.sparkSession.sparkContext
         task = partial(
             tasks.forecast,
@@ -95,6 +102,7 @@ class Forecaster:
             names=[*CORE, *attributes],
             as_of=moment,
             deadline=storage.dumps(due) if due else None,
+            queues=storage.dumps(queues) if queues else None,
             every_event=every_event,
             **options,
         )

@@ -229,15 +229,17 @@ class SparkLog:
         return EventLog(self._marks(pl.lit(""), pl.Series(ticks)), self.read_options)
 
     def _fetched(self, events: DataFrame, attributes: Sequence[str]) -> pl.DataFrame:
-        names = [*CORE, *attributes]
         table = events.limit(limit := 4 * MAX_EVENTS).toArrow()
         if not 0 < len(table) < limit:
             raise CasecastError(
                 f"The cases are too few and too long for a sample of {MAX_EVENTS:,} events. "
                 "Check that --case names the column that a case's events share."
             )
+        return self._on_driver(table, attributes)
+
+    def _on_driver(self, table: Any, attributes: Sequence[str]) -> pl.DataFrame:
         table = table.sort_by([(name, "ascending") for name in self.order])
-        return tasks.from_arrow(table.drop_columns(self.order), names, self.specimen.time_zone)
+        return tasks.from_arrow(table.drop_columns(self.order), [*CORE, *attributes], self.specimen.time_zone)
 
     def sample(self, as_of: datetime, seed: int) -> EventLog:
         """Whole cases with about MAX_EVENTS events up to `as_of`; later events have no say in which.
@@ -258,3 +260,8 @@ class SparkLog:
         lacking = self._activities["activity"].filter(~self._activities["activity"].is_in(table["activity"].implode()))
         marks = self._marks(lacking, pl.repeat(microseconds(as_of) + DAY, len(lacking), eager=True))
         return EventLog.ordered(pl.concat([table, marks], how="diagonal"), self.read_options)
+
+    def between(self, start: datetime, end: datetime, attributes: Sequence[str]) -> pl.DataFrame:
+        """The events after `start` and up to `end`, on the driver."""
+        with plain_errors():
+            return self._on_driver(self.events(attributes).filter(by(end) & ~by(start)).toArrow(), attributes)

@@ -126,11 +126,12 @@ def forecast(
     names: list[str],
     as_of: datetime | None,
     deadline: bytes | None,
+    queues: bytes | None,
     **options: Any,
 ) -> Iterator[Any]:
-    """The forecasts of the cases in a partition. `deadline` is a stored `Deadline`."""
+    """The forecasts of the cases in a partition. `deadline` and `queues` are stored components."""
     forecaster, how = _loaded(model.value), storage.load(read_options)
-    options["deadline"] = deadline and storage.load(deadline)
+    options |= {"deadline": deadline and storage.load(deadline), "queues": queues and storage.load(queues)}
     for events in whole_cases(from_arrow(batch, names, how.timezone or "UTC") for batch in batches):
         with muted():
             rows = forecaster.predict(EventLog.ordered(events, how), as_of=as_of, **options)

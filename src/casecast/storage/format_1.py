@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+import numpy as np
+
 from casecast.errors import CasecastError
 from casecast.storage.components import Stored, assembled, class_of, kind_of, origin_of, own_class
 
@@ -40,7 +42,7 @@ KINDS = {
     "models.neural.causal:Neural": "model/neural",
     "models.boosted.trees:Trees": "trees",
     "models.boosted.successors:Successors": "boosted/successors",
-    "models.boosted.pace:Pace": "boosted/pace",
+    "models.boosted.pace:Pace": "boosted/durations",
     "models.markov:Chain": "markov-chain",
     "models.sequels:Sequels": "successor-counts",
     "models.bayes.automaton:Automaton": "bayes/automaton",
@@ -103,6 +105,7 @@ RENAMED: dict[str, dict[str, str | None]] = {
     },
     "format-1/status": {"rate": "end_rate", "usual_contexts": "usual_pairs"},
     "trees": {"logistic": None},
+    "boosted/durations": {"bends": "rank_shares"},
     "model/auto": {"flow": "next_weights", "time": "time_weights"},
     "model/bilstm": {"scatters": "ratio_curves"},
     "model/multispeed": {"scatters": "ratio_curves"},
@@ -116,13 +119,15 @@ RENAMED: dict[str, dict[str, str | None]] = {
 
 _KNN = {"max_candidates": 5_000, "vote_decay": 0.5, "prior_votes": 0.05}
 CONSTANTS: dict[str, dict[str, Any]] = {
-    "forecaster": {"until": []} | dict.fromkeys(["deadline", "milestone", "reach", "clock_defaults", "own_deadline"]),
+    "forecaster": {"until": []}
+    | dict.fromkeys(["deadline", "milestone", "reach", "clock_defaults", "own_deadline", "time_model"]),
     "read-options": {"durations": (), "case_attributes": (), "rows": None, "field": None, "where": None},
     "format-1/status": {"usual_end_rate": 0.1, "least_p_end": 1e-4, "cure": None},
     "transition-curves": {"idle_exponent": 0.75},
     "paths": {"support": 12, "draws": 100, "longest": 200, "waits": {}, "hours": "Mon-Sun 00:00-24:00"},
     "model/boosted": {"least_branch_chance": 0.05},
     "boosted/successors": {"back_off": 15.0, "smoothing": 1e-4, "least_at_stake": 0.004},
+    "boosted/durations": {"cuts": np.arange(1, 21) / 21 - 0.5, "crosses": np.zeros((0, 2), dtype=np.int64)},
     "markov-chain": {"first_escape": 0.2},
     "model/knn": _KNN,
     "model/markov-knn": _KNN | {"escape": 1.0},

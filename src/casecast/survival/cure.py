@@ -7,27 +7,28 @@ import numpy as np
 from casecast.log import EventLog
 from casecast.log.prefix_hashes import PrefixHasher
 from casecast.storage import Stored
-from casecast.survival.curves import (
-    SECOND_IN_DAYS,
-    Curves,
-    bin_of,
-    blurred,
-    hazards,
-    survival_of,
-    tail_hazards,
-    tally,
-    time_grid,
-)
+from casecast.survival.curves import TICK, Curves, blurred, survival_of, tally, time_grid
 from casecast.survival.hazards import LifeTable
 
+BANDWIDTH, LEAST_EXPOSURE = 0.6, 0.05  # wide and small, so that waits are extrapolated far past the longest seen
 BLUR = 0.5  # the share of waits that may be quite unlike those seen so far
-PRIOR_CASES = 0.2, 1, 1  # that draw each level of context toward the broader one
+SUCCESSORS = 5  # of an activity, the commonest: whether they have happened yet is part of a context
+PRIOR_CASES = 0.2, 1, 4, 4  # that draw each level of context toward the broader one
 EM_STEPS = 10
 
 
 def chance_closed(p_end: np.ndarray, p_quiet: np.ndarray) -> np.ndarray:
     """S(∞) / S(idle), from the chance of ending here and the chance that a case that goes on is quiet this long."""
     return p_end / np.maximum(p_end + (1 - p_end) * p_quiet, 1e-300)
+
+
+def _latency(table: LifeTable) -> np.ndarray:
+    """The survival of the wait of the cases that go on: the falls of each Kaplan–Meier curve, with its tail."""
+    going = -np.diff(survival_of(table.shrunk(table.smoothed_hazards(BANDWIDTH, LEAST_EXPOSURE))), prepend=1)
+    going *= (table.events.sum(axis=1) / np.maximum(going.sum(axis=1), 1e-30))[:, None]
+    pool = LifeTable(table.edges, going.sum(axis=0, keepdims=True), np.zeros((1, len(table.edges))))
+    going -= np.diff(pool.survival(cases=1), prepend=1)  # one pseudo-case
+    return blurred(table.edges, (1 - going.cumsum(axis=1) / going.sum(axis=1, keepdims=True)).clip(0), BLUR)
 
 
 class CureModel(Stored):
@@ -40,32 +41,38 @@ class CureModel(Stored):
     levels: list[tuple[np.ndarray, np.ndarray]]
     """For each level of context: the sorted hashes, and their chances of the end."""
     unseen_p_end: float
+    successors: np.ndarray
 
     def _contexts(self, log: EventLog, rows: np.ndarray) -> list[np.ndarray]:
-        """The last activity, the last two, and those with the set of activities so far."""
+        """The last activity; with which of its successors have happened; with the one before; with all so far."""
         hasher = PrefixHasher(log.codes(self.activities), log.first, rows)
         one, two = hasher.recent(2)
-        return [one, two, two + hasher.met]
+        codes, done = hasher.codes, np.zeros(len(rows), dtype=np.uint64)
+        keys = np.sort(codes.astype(np.int64) * len(log) + np.arange(len(log)))
+        for successor in self.successors[codes[rows]].T * len(log):
+            since = np.searchsorted(keys, [successor + hasher.start[rows], successor + rows + 1])
+            done = 2 * done + (since[1] > since[0])
+        return [one, one + done, two + done, two + hasher.met]
 
     def fit(self, log: EventLog, idle: np.ndarray, closed: np.ndarray | None = None) -> Self:
+        """The arguments are those of `StatusModel.fit`."""
         self.activities, self.unseen_p_end = log.activities, log.n_cases / len(log)
-        codes, waits = log.codes(), np.diff(log.days)[log.followed[:-1]]
-        self.edges = edges = time_grid(waits)
-        shape = len(self.activities) + 1, len(edges)
-        observed = tally(codes[log.followed], bin_of(edges, waits), None, shape)
-        censored = tally(codes[log.last], bin_of(edges, idle), None if closed is None else ~closed, shape)
-        # The falls of the Kaplan–Meier curve, with its extrapolated tail, are the waits of the cases that go on.
-        going = -np.diff(survival_of(LifeTable(edges, observed, censored).hazards(np.zeros(len(edges)))), prepend=1)
-        going *= (observed.sum(axis=1) / np.maximum(going.sum(axis=1), 1e-30))[:, None]
-        pooled = hazards(going.sum(axis=0), np.zeros(len(edges)), tail_hazards(edges, waits.mean()), 1)
-        going -= np.diff(survival_of(pooled), prepend=1)  # one pseudo-case
-        survival = (1 - going.cumsum(axis=1) / going.sum(axis=1, keepdims=True)).clip(0)
-        self.survival = blurred(edges, survival, BLUR).astype(np.float32)
+        codes = log.codes()
+        size, days = len(self.activities) + 1, np.diff(log.days, append=0)
+        follows = tally(codes[log.followed], codes[log.step > 1], None, (size, size))
+        self.successors = np.argsort(-follows, axis=1, kind="stable")[:, :SUCCESSORS]
+        self.successors[np.take_along_axis(follows, self.successors, axis=1) == 0] = size
+        self.edges = edges = time_grid(days[log.followed])
+        days[log.last] = idle
+        waiting = ~log.followed if closed is None else ~log.followed & ~closed[log.case_of]
+        self.survival = _latency(LifeTable.of(edges, (days, log.followed), (days, waiting), codes, size)).astype(
+            np.float32
+        )
         watched = (log.days[log.last] + idle)[log.case_of] - log.days
         shown = np.where(watched > 0, 1 - Curves(edges, self.survival).at(watched, codes), 0)
         p_quiet = 1 - shown[log.last]
         # Recent events say little about endings: a queue of open cases looks just the same.
-        weights = np.minimum(watched / max(np.median(watched), SECOND_IN_DAYS), 1) ** 2 + 1e-3
+        weights = np.minimum(watched / max(np.median(watched), TICK), 1) ** 2 + 1e-3
 
         self.levels, broader = [], np.full(len(log), 0.5)
         for strength, hashes in zip(PRIOR_CASES, self._contexts(log, np.arange(len(log))), strict=True):

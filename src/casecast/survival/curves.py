@@ -9,7 +9,8 @@ import numpy as np
 
 TAIL = 2.0
 """Past the longest duration seen, survival falls as time to the power of minus this."""
-SECOND_IN_DAYS = 1 / 86_400
+TICK = 1 / 86_400e6  # a microsecond, in days
+ROUNDING = 1e-6  # a duration that equals an edge must stay under it in single precision
 LEVELS = (np.arange(25) + 0.5) / 25
 """Equally likely quantile levels that stand for a distribution. Among them are 10%, 50% and 90%."""
 LOW, MEDIAN, HIGH = 2, 12, 22
@@ -22,8 +23,8 @@ def time_grid(days: np.ndarray) -> np.ndarray:
     marks, repeats = np.unique(ordered[np.linspace(0, len(ordered) - 1, 32).astype(np.int64)], return_counts=True)
     timers = marks[repeats > 1] * 0.999  # a fixed delay gets a narrow bin of its own
     weighty = ordered[np.searchsorted(np.cumsum(ordered), np.linspace(0.05, 0.95, 14) * ordered.sum())]
-    spread = np.geomspace(max(ordered.mean() / 100, SECOND_IN_DAYS), max(positive.max(), SECOND_IN_DAYS) * 16, 28)
-    edges = np.concatenate([[0], marks + SECOND_IN_DAYS / 2, weighty + SECOND_IN_DAYS / 2, timers, spread])
+    spread = np.geomspace(max(ordered.mean() / 100, TICK), max(positive.max(), TICK) * 16, 28)
+    edges = np.concatenate([[0], np.append(marks, weighty) * (1 + ROUNDING) + TICK, timers, spread])
     return np.unique(edges.astype(np.float32)).astype(np.float64)
 
 
@@ -42,25 +43,8 @@ def summed(groups: np.ndarray, table: np.ndarray, size: int) -> np.ndarray:
     return tally(groups[:, None], np.arange(table.shape[1]), table.ravel(), (size, table.shape[1]))
 
 
-def hazards(
-    observed: np.ndarray, censored: np.ndarray, prior: np.ndarray | float = 0.0, strength: float = 1e-12
-) -> np.ndarray:
-    """Kaplan–Meier hazards from tallies, drawn toward `prior` by `strength` imagined cases in every bin.
-
-    What is censored in a bin was at risk in the bins before it.
-    """
-    at_risk = np.cumsum((observed + censored)[..., ::-1], axis=-1)[..., ::-1] - censored
-    return np.clip((observed + strength * prior) / (np.maximum(at_risk, 0) + strength), 0, 1)
-
-
 def survival_of(hazard: np.ndarray) -> np.ndarray:
     return np.cumprod(1 - hazard, axis=-1)
-
-
-def tail_hazards(edges: np.ndarray, scale: float) -> np.ndarray:
-    """The hazards of a wide distribution around `scale` days: what is believed before any case is seen."""
-    survival = 1 / (1 + (edges / max(scale, SECOND_IN_DAYS)) ** TAIL)
-    return np.append(0, 1 - survival[1:] / survival[:-1])
 
 
 def blurred(edges: np.ndarray, survival: np.ndarray, share: np.ndarray | float) -> np.ndarray:

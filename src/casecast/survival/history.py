@@ -15,6 +15,11 @@ from casecast.log.sampling import MAX_TRAINING_EVENTS, sample_cases
 from casecast.progress import note
 from casecast.survival.status import CLOSED, OPEN, STALLED, StatusModel
 
+CLOSED_ODDS = 10
+"""The status model allows for waits far longer than any seen, so that no open case goes unlisted. As evidence of such
+waits, a case in doubt counts for less: its odds of being closed are multiplied by this."""
+TIME_LEFT_USED = 0.7  # the durations in an export of finished cases run short, so only this share of the time counts
+
 
 @dataclass(frozen=True, eq=False)
 class History:
@@ -26,7 +31,7 @@ class History:
     now: float
     """The moment at which the log was cut, in days since 1970."""
     p_closed: np.ndarray
-    """The chance that the case has no further event. With the other chance, its last wait is censored."""
+    """How far the case counts as having no further event. For the rest, its last wait is censored."""
     status: np.ndarray
     """The case's place in `STATUSES`. The path and the duration of a stalled case are not complete ones."""
     weights: np.ndarray
@@ -65,14 +70,13 @@ class History:
         if sample and not drawn.all():
             note(f"Learning from {some.n_cases:,} of the {seen.n_cases:,} cases, drawn at random.")
             seen, idle, whole = some, idle[drawn], whole[drawn]
-        estimate = status_model.estimate(seen, seen.last, idle)
-        assert estimate is not None
-        status, p_closed, at_an_end = status_model.classify(seen, seen.last, idle, *estimate)
+        status, p_closed, at_an_end = status_model.at(seen, idle)
         if all_closed:
             status, p_closed = np.where(whole, CLOSED, OPEN), whole.astype(np.float64)
             status[whole & ~at_an_end & bool(ends_with)] = STALLED
         elif ends_with:
             p_closed[at_an_end] = 1
+        p_closed = np.minimum(CLOSED_ODDS * p_closed / (1 + (CLOSED_ODDS - 1) * p_closed), 1)
         return cls(seen, seen.activities, now, p_closed, status, np.ones(seen.n_cases), status_model)
 
     def cases(self, chosen: np.ndarray | slice) -> Self:
@@ -124,6 +128,18 @@ class History:
         return bool(late.any() and not self.log.read_options.untimed and self.p_closed[late].mean() > 0.98)
 
     @cached_property
+    def mature_cases(self) -> int:
+        """How many of the first cases are a fair sample: all, unless an export of finished cases lacks slow late ones.
+
+        Where that would be under half of them, the export was made by some other rule, and is taken as it is.
+        """
+        starts = self.log.days[self.log.first]
+        needed, count = np.quantile(self.log.days[self.log.last] - starts, 0.9), self.log.n_cases
+        if not self.finished_only or (self.now - starts >= needed).sum() < count / 2:
+            return count
+        return max(int((TIME_LEFT_USED * (self.now - starts) >= needed).sum()), (count + 1) // 2)
+
+    @cached_property
     def codes(self) -> np.ndarray:
         return self.log.codes(self.activities)
 
@@ -152,3 +168,9 @@ class History:
         """What `after` is known to exceed if the case did not finish."""
         quiet = np.where(self.status == STALLED, 0, self.wait[self.log.last])
         return self.after + quiet[self.log.case_of]
+
+    @cached_property
+    def remaining(self) -> np.ndarray:
+        """Days to the case's end if it is finished, and otherwise what they are known to exceed."""
+        finished = self.is_finished[self.log.case_of]
+        return self.log.followed * np.where(finished, self.after, self.after_at_least) + self.wait

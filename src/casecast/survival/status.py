@@ -119,6 +119,12 @@ class StatusModel(Stored):
             closed = stopped & (at_an_end | (idle == 0))
         return Statuses(np.where(closed, CLOSED, np.where(stopped & (idle > 0), STALLED, OPEN)), p_stopped, at_an_end)
 
+    def at(self, log: EventLog, idle: np.ndarray) -> Statuses:
+        """The status of each case of a log, after it has been quiet for `idle` days."""
+        estimate = self.estimate(log, log.last, idle)
+        assert estimate is not None
+        return self.classify(log, log.last, idle, *estimate)
+
     def __str__(self) -> str:
         if self.ends_with:
             return f"A case is finished when its last event is {' or '.join(map(repr, self.ends_with))}."

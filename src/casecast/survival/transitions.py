@@ -11,28 +11,24 @@ from casecast.survival.belief import Belief
 from casecast.survival.curves import (
     Curves,
     bin_of,
-    blurred,
-    hazards,
     summed,
     survival_of,
-    tail_hazards,
     tally,
     time_grid,
 )
+from casecast.survival.hazards import LifeTable
 from casecast.survival.history import History
-from casecast.survival.relevance import Relevance
+from casecast.survival.relevance import Relevance, relevance
 
-SHRINK = 3.0  # imagined cases, in every bin, that draw a curve toward the more general one
-BLUR = 0.02  # the share of cases that may run at quite another speed than those of the past
+SHARING_STEPS = 4  # of EM, which shares open cases' waits among the transitions
+LEAST_BRANCH, LEAST_IDLE_BRANCH = 5e-3, 1e-4  # of the likeliest one's chance, for a next activity to get a curve
+COUPLING_PRIOR, MOST_COUPLING = 10, 0.9
 
 
-def _curves(edges: np.ndarray, seen: np.ndarray, censored: np.ndarray, parents: np.ndarray, size: int) -> np.ndarray:
+def _curves(table: LifeTable, parents: np.ndarray, size: int) -> np.ndarray:
     """A curve for each transition, shrunk toward its parent activity's; then a curve for each activity."""
-    total = (seen + censored).sum(axis=0)
-    pooled = hazards(seen.sum(axis=0), censored.sum(axis=0), tail_hazards(edges, total @ edges / total.sum()), SHRINK)
-    general = hazards(summed(parents, seen, size), summed(parents, censored, size), pooled, SHRINK)
-    survival = survival_of(np.vstack([hazards(seen, censored, general[parents], SHRINK), general]))
-    return blurred(edges, survival, BLUR)
+    general = table.pooled(parents, size).hazards()
+    return survival_of(np.vstack([table.hazards(general[parents]), general])).astype(np.float32)
 
 
 class TransitionCurves(Stored):
@@ -42,60 +38,62 @@ class TransitionCurves(Stored):
     """Tempers what idle time says of the next activity: a case may be late for reasons that no branch accounts for."""
     size: int
     keys: np.ndarray
+    """The transitions, as the first activity times `size` plus the second."""
     wait_edges: np.ndarray
     waits: np.ndarray
-    uplift: np.ndarray
     after_edges: np.ndarray
     afters: np.ndarray
+    uplift: np.ndarray
+    """How many times as common each transition is as it looks: open cases hide the slow ones."""
     coupling: np.ndarray
+    """After each activity, the rank correlation of the wait with the time after it."""
 
-    def __init__(self, history: History, relevance: Relevance | None = None) -> None:
+    def __init__(self, history: History, relevant: Relevance | None = None) -> None:
+        """`relevant` weighs the events. Default: all ages alike."""
         log, self.size = history.log, len(history.activities) + 1
-        relevance = relevance or Relevance(*[history.weights[log.case_of]] * 3)
+        wait_weights, after_weights = (relevant or relevance(history, np.inf))[1:]
         rows = np.flatnonzero(log.followed)
         self.keys, moves = np.unique(history.codes[rows] * self.size + history.next[rows], return_inverse=True)
         source, target = np.divmod(self.keys, self.size)
 
         self.wait_edges = time_grid(history.wait[rows])
-        bins = bin_of(self.wait_edges, history.wait)
-        seen, censored = self._waits(history, moves, bins, relevance.wait)
-        self.waits = _curves(self.wait_edges, seen, censored, source, self.size).astype(np.float32)
-        if relevance.next is not relevance.wait:
-            seen, censored = self._waits(history, moves, bins, relevance.next)
-        self.uplift = (seen + censored).sum(axis=1) / np.maximum(seen.sum(axis=1), 1e-30)
-        """How many times as common each transition is as it looks: open cases hide the slow ones."""
+        self.waits = _curves(self._wait_table(history, moves, wait_weights), source, self.size)
+        table = self._wait_table(history, moves, relevant.next if relevant else history.weights[log.case_of])
+        self.uplift = (table.events + table.censored).sum(axis=1) / np.maximum(table.events.sum(axis=1), 1e-30)
 
-        finished, weights = history.finished[log.case_of[rows]], relevance.after[rows]
+        finished, weights = history.finished[log.case_of[rows]], after_weights[rows]
         after, at_least = history.after[rows], history.after_at_least[rows]
         self.after_edges = edges = time_grid(np.where(finished > 0.5, after, at_least))
-        shape = len(self.keys), len(edges)
-        seen = tally(moves, bin_of(edges, after), weights * finished, shape)
-        censored = tally(moves, bin_of(edges, at_least), weights * (1 - finished), shape)
-        self.afters = _curves(edges, seen, censored, target, self.size).astype(np.float32)
+        table = LifeTable.of(
+            edges, (after, weights * finished), (at_least, weights * (1 - finished)), moves, len(self.keys)
+        )
+        self.afters = _curves(table, target, self.size)
 
         wait_rank = sum(Curves(self.wait_edges, self.waits).ranks(moves, history.wait[rows])) - 1
         after_rank = sum(Curves(edges, self.afters).ranks(moves, after)) - 1
         parts = wait_rank * after_rank, wait_rank**2, after_rank**2
         both, one, other = (np.bincount(source[moves], weights * finished * part, self.size) for part in parts)
-        self.coupling = np.clip(both / np.sqrt((one + 10) * (other + 10)), -0.9, 0.9)
-        """After each activity, the rank correlation of the wait with the time after it."""
+        correlation = both / np.sqrt((one + COUPLING_PRIOR) * (other + COUPLING_PRIOR))
+        self.coupling = np.clip(correlation, -MOST_COUPLING, MOST_COUPLING)
 
-    def _waits(
-        self, history: History, moves: np.ndarray, bins: np.ndarray, weights: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The observed and the censored waits, by transition and bin."""
-        log, source, width = history.log, self.keys // self.size, len(self.wait_edges)
-        seen = tally(moves, bins[log.followed], weights[log.followed], (len(source), width))
+    def _wait_table(self, history: History, moves: np.ndarray, weights: np.ndarray) -> LifeTable:
+        """The waits by transition. An open case's is shared among the transitions that take at least that long."""
+        log, source, edges = history.log, self.keys // self.size, self.wait_edges
+        bins = bin_of(edges, history.wait)
+        seen = tally(moves, bins[log.followed], weights[log.followed], (len(source), len(edges)))
         going = weights[log.last] * (1 - history.p_closed)
-        waiting = tally(history.codes[log.last], bins[log.last], going, (self.size, width))
-        # An open case's next activity is unknown: it is shared among the transitions that take at least that long.
-        censored = np.zeros_like(seen)
-        for _ in range(5 if waiting.any() else 0):
-            lasting = np.roll(_curves(self.wait_edges, seen, censored, source, self.size)[: len(source)], 1, axis=1)
-            lasting[:, 0] = 1
-            share = (seen + censored).sum(axis=1, keepdims=True) * lasting + 1e-30
-            censored = waiting[source] * share / summed(source, share, self.size)[source]
-        return seen, censored
+        waiting = tally(history.codes[log.last], bins[log.last], going, (self.size, len(edges)))
+        table = LifeTable(edges, seen, np.zeros_like(seen))
+        for _ in range(SHARING_STEPS if waiting.any() else 0):
+            counts = (table.events + table.censored).sum(axis=1)
+            table = LifeTable(edges, seen, waiting[source] * self._shares(counts, _curves(table, source, self.size)))
+        return table
+
+    def _shares(self, counts: np.ndarray, curves: np.ndarray) -> np.ndarray:
+        """For each bin of idle time, each transition's share of the cases that still wait after its first activity."""
+        source = self.keys // self.size
+        shares = counts[:, None] * np.pad(curves[: len(source), :-1], ((0, 0), (1, 0)), constant_values=1) + 1e-30
+        return shares / summed(source, shares, self.size)[source]
 
     @cached_property
     def _moves(self) -> np.ndarray:
@@ -112,6 +110,17 @@ class TransitionCurves(Stored):
         """The curves of the time from the next event to the end, and which of them each transition has."""
         moves = self._moves[last, following]
         return Curves(self.after_edges, self.afters), np.where(moves >= 0, moves, len(self.keys) + following)
+
+    def draw_following(self, history: History, rows: np.ndarray, seed: int) -> np.ndarray:
+        """For the last events of open cases: a next activity, drawn by how often it comes after so long a wait."""
+        (source, target), last, idle = np.divmod(self.keys, self.size), history.codes[rows], history.wait[rows]
+        counts = tally(history.codes, history.next, None, (self.size, self.size))[source, target] * self.uplift
+        totals = np.cumsum(self._shares(counts, self.waits), axis=0)
+        before, draws = np.searchsorted(np.unique(source), last), np.random.default_rng(seed).random(len(last))
+        bins, moves = bin_of(self.wait_edges, idle), np.zeros(len(last), dtype=np.int64)
+        for each in np.unique(bins):
+            moves[bins == each] = np.searchsorted(totals[:, each], (before + draws)[bins == each])
+        return target.take(moves, mode="clip")
 
     def belief(self, last: np.ndarray, chances: np.ndarray, p_end: np.ndarray, idle: np.ndarray) -> Belief:
         """The belief of a model that knows which activity is next, but not when."""
@@ -149,6 +158,6 @@ class TransitionCurves(Stored):
 
 def branches(chances: np.ndarray, idle: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows and next activities worth a curve. A rare, slow one matters once a case has been quiet for long."""
-    floor = chances.max(axis=1) * np.where(idle > 0, 1e-4, 5e-3)
+    floor = chances.max(axis=1) * np.where(idle > 0, LEAST_IDLE_BRANCH, LEAST_BRANCH)
     rows, following = np.nonzero(chances >= floor[:, None])
     return rows, following

@@ -1,6 +1,6 @@
 """LightGBM, with the settings that all of casecast's trees share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,6 +10,9 @@ import polars as pl
 
 from casecast.storage import Stored
 
+Likelihood = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
+"""Given rows and their scores: each row's likelihood, and the two derivatives of minus its logarithm."""
+PATIENCE = 5  # rounds without a gain on the held-out rows
 SETTINGS = {
     "learning_rate": 0.2,
     "num_leaves": 24,
@@ -44,37 +47,54 @@ class Trees(Stored):
     def fit(
         cls,
         features: np.ndarray,
-        target: np.ndarray,
+        target: np.ndarray | Likelihood,
         weights: np.ndarray,
         categorical: Sequence[int],
         *,
-        objective: str = "regression",
         rounds: int = 40,
         start: np.ndarray | None = None,
         held_out: np.ndarray | None = None,
         **settings: Any,
     ) -> Self:
-        """Learns corrections to the raw scores `start`. Rows marked `held_out` only decide when to stop."""
+        """Learns corrections to the log odds `start`.
+
+        Args:
+            target: Each row's answer, yes or no; or a likelihood to maximise.
+            held_out: Rows that only decide when to stop.
+            settings: LightGBM's.
+        """
         import lightgbm
 
-        settings = SETTINGS | {"objective": objective, "num_threads": pl.thread_pool_size()} | settings
-        rows = np.arange(len(target)) if held_out is None else np.flatnonzero(~held_out)
-        if not len(rows) or not features.shape[1]:
+        settings = SETTINGS | {"objective": "binary", "num_threads": pl.thread_pool_size()} | settings
+        held_out = np.zeros(len(weights), dtype=bool) if held_out is None else held_out
+        learnt, checked = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        if not len(learnt) or not features.shape[1]:
             return cls()
 
-        def dataset(chosen: np.ndarray, **options: Any) -> Any:
-            offset = None if start is None else start[chosen]
-            return lightgbm.Dataset(
-                features[chosen], target[chosen], weight=weights[chosen], init_score=offset, **options
-            )
+        def dataset(rows: np.ndarray, **options: Any) -> Any:
+            options |= {"categorical_feature": list(categorical), "init_score": None if start is None else start[rows]}
+            answers = np.zeros(len(rows)) if callable(target) else target[rows]
+            return lightgbm.Dataset(features[rows], answers, weight=weights[rows], **options)
 
-        train = dataset(rows, categorical_feature=list(categorical))
+        train = dataset(learnt, params=settings)
         watch: dict[str, Any] = {}
-        if held_out is not None and held_out.any():
-            valid = dataset(np.flatnonzero(held_out), reference=train, categorical_feature=list(categorical))
-            watch = {"valid_sets": [valid], "callbacks": [lightgbm.early_stopping(5, verbose=False)]}
-        booster = lightgbm.train(settings, train, rounds, **watch)
-        return cls(booster.model_to_string())
+        if len(checked):
+            watch["valid_sets"] = [dataset(checked, reference=train)]
+            watch["callbacks"] = [lightgbm.early_stopping(PATIENCE, verbose=False)]
+        if callable(target):
+            if not any(map(train.construct().feature_num_bin, range(features.shape[1]))):
+                return cls()
+
+            def objective(scores: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+                _, gradient, hessian = target(learnt, scores)
+                return gradient * weights[learnt], hessian * weights[learnt]
+
+            def loss(scores: np.ndarray, _: Any) -> tuple[str, float, bool]:
+                return "loss", -np.dot(weights[checked], np.log(target(checked, scores)[0] + 1e-12)), False
+
+            settings |= {"objective": objective, "metric": "none"}
+            watch["feval"] = loss
+        return cls(lightgbm.train(settings, train, rounds, **watch).model_to_string())
 
     @cached_property
     def _booster(self) -> Any:
@@ -87,9 +107,3 @@ class Trees(Stored):
         if self.text is None or not len(features):
             return np.zeros(len(features))
         return self._booster.predict(features, raw_score=True, num_threads=1)
-
-    def contributions(self, features: np.ndarray) -> np.ndarray:
-        """Each feature's exact share (TreeSHAP) of each raw score."""
-        if self.text is None or not len(features):
-            return np.zeros(features.shape)
-        return self._booster.predict(features, pred_contrib=True, num_threads=1)[:, :-1]

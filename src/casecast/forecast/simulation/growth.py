@@ -13,7 +13,8 @@ from casecast.prediction.prediction import FAR
 from casecast.prediction.predictor import Predictor
 from casecast.progress import note, stage
 from casecast.survival.belief import Belief
-from casecast.survival.curves import Curves
+from casecast.survival.curves import LEVELS, TICK, Curves
+from casecast.survival.timing import TimeModel
 from casecast.survival.transitions import TransitionCurves
 
 MAX_CASES = 1_000_000
@@ -100,7 +101,12 @@ def _batch(forecaster: Predictor, example: np.ndarray, clock: np.ndarray, random
         if forecaster.read_options.untimed:
             clock = clock + 1_000_000
         else:
-            clock = event_sampler.after(clock, _waits(timing, prediction.belief, last, following, random), random)
+            ranks = random.random(len(last))
+            days = _waits(timing, prediction.belief, last, following, ranks, random)
+            if forecaster.time_model:
+                now = prediction.log.ticks[prediction.rows]
+                days = _on_calendar(forecaster.time_model, timing.wait(last, following), last, now, ranks, days)
+            clock = event_sampler.after(clock, days, random)
         step = np.stack([case, following, clock, event_sampler.examples(last, following, random)])
         block = np.concatenate([block, step[..., None]], axis=2)
     events = np.hstack(ended)
@@ -122,14 +128,35 @@ def _days_at(curves: Curves, share: np.ndarray) -> np.ndarray:
 
 
 def _waits(
-    timing: TransitionCurves, belief: Belief, last: np.ndarray, following: np.ndarray, random: np.random.Generator
+    timing: TransitionCurves,
+    belief: Belief,
+    last: np.ndarray,
+    following: np.ndarray,
+    ranks: np.ndarray,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """A wait for each drawn activity, such that over all of them it follows the model's own curve.
 
-    A usual wait of the transition is drawn. Its rank among the usual waits of whatever might have come next is then
-    read off the model's curve.
+    The transition's usual wait is read at `ranks`. Its rank among the usual waits of whatever might have come next
+    is then read off the model's curve.
     """
     curves, which = timing.wait(last, following)
-    days = _days_at(curves[which], random.random(len(last)))
+    days = _days_at(curves[which], 1 - ranks)
     share = timing.belief(last, belief.next, belief.p_end, np.zeros(len(last))).wait.at(days)
     return _days_at(belief.wait, share + (days == 0) * (1 - share) * random.random(len(last)))
+
+
+def _on_calendar(
+    time_model: TimeModel,
+    usual: tuple[Curves, np.ndarray],
+    last: np.ndarray,
+    now: np.ndarray,
+    ranks: np.ndarray,
+    days: np.ndarray,
+) -> np.ndarray:
+    """Waits that were drawn at `ranks`, moved as the calendar moves that quantile of a forecast."""
+    curves, which = usual
+    quantiles = curves.quantiles(LEVELS)[which] + TICK
+    own = np.arange(len(days)), (ranks * len(LEVELS)).astype(np.int64)
+    quantiles *= (days / quantiles[own])[:, None]
+    return time_model.on_calendars(time_model.next_calendars, last, now, np.zeros(len(days)), quantiles)[own]

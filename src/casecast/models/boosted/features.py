@@ -26,9 +26,3 @@ class Features:
         own = self.own[codes]
         pairs[:, self.width + 1 :] = np.where(own >= 0, np.take_along_axis(pairs, own, axis=1), np.nan)
         return pairs
-
-    def folded(self, shares: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Shares of the pairs' columns as shares of the prefix's own."""
-        rows, kinds = np.nonzero(self.own[codes] >= 0)
-        shares[rows, self.own[codes[rows], kinds]] += shares[rows, self.width + 1 + kinds]
-        return shares[:, : self.width]

@@ -13,18 +13,20 @@ from casecast.encoding import Union
 from casecast.encoding.default import GROUPS, default_features
 from casecast.log import EventLog
 from casecast.models.base import Model
+from casecast.models.boosted.durations import Durations, DurationTrees
 from casecast.models.boosted.features import Features, own_columns
-from casecast.models.boosted.pace import Pace, Steps
 from casecast.models.boosted.successors import Successors
 from casecast.models.flow import split_end
 from casecast.models.settings import check_range
 from casecast.storage import constant, fitted
 from casecast.survival.belief import Belief
-from casecast.survival.curves import Curves
 from casecast.survival.history import History
 from casecast.survival.relevance import relevance
 from casecast.survival.transitions import TransitionCurves, branches
 from casecast.validation.splits import random_holdout
+
+HELD_OUT = 0.2  # of the cases: they decide when the trees of the durations stop
+LEAST_GOING = 0.05  # the chance of a further event, for a case's last wait to be learnt from
 
 
 @dataclass
@@ -53,8 +55,8 @@ class Boosted(Model):
     features: Union = fitted()
     own: np.ndarray = fitted()
     successors: Successors = fitted()
-    wait: Pace = fitted()
-    after: Pace = fitted()
+    wait: DurationTrees = fitted()
+    after: DurationTrees = fitted()
 
     def __post_init__(self) -> None:
         self.groups = self.groups.split(",") if isinstance(self.groups, str) else self.groups
@@ -75,13 +77,23 @@ class Boosted(Model):
             relevant = relevance(history, self.half_life)
             self.timing = timing = TransitionCurves(history, relevant)
 
+            held_out = random_holdout(log.n_cases, HELD_OUT, seed)[log.case_of]
+            # An open case's wait is censored, and counts for a next activity drawn from those that take that long.
+            going = np.where(log.followed, 1, 1 - history.ends)
+            rows = np.flatnonzero(going > LEAST_GOING)
+            last, following, censored = history.codes[rows], history.next[rows], ~log.followed[rows]
+            following[censored] = timing.draw_following(history, rows[censored], seed)
+            usual = timing.wait(last, following)
+            waits = Durations(
+                rows, following, held_out[rows], usual, history.wait[rows], censored, (relevant.wait * going)[rows]
+            )
+
             rows = np.flatnonzero(log.followed)
-            last, following, case = history.codes[rows], history.next[rows], log.case_of[rows]
-            steps = partial(Steps, rows, following, random_holdout(log.n_cases, 0.2, seed)[case])
-            waits = steps(timing.wait(last, following), history.wait[rows], False, relevant.wait[rows])
-            unfinished = history.finished[case] < 0.5
-            after = np.where(unfinished, history.after_at_least[rows], history.after[rows])
-            afters = steps(timing.after(last, following), after, unfinished, relevant.after[rows])
+            last, following, censored = history.codes[rows], history.next[rows], ~history.is_finished[log.case_of[rows]]
+            days = np.where(censored, history.after_at_least[rows], history.after[rows])
+            afters = Durations(
+                rows, following, held_out[rows], timing.after(last, following), days, censored, relevant.after[rows]
+            )
 
             # Side by side, small sets of trees use the cores better than LightGBM's own threads do.
             settings: dict[str, Any] = {
@@ -96,7 +108,7 @@ class Boosted(Model):
             successors = pool.submit(
                 Successors, history, timing, relevant.next, extra_trees=self.random_splits, **settings
             )
-            self.wait, self.after = pool.map(partial(Pace, **settings), [waits, afters])
+            self.wait, self.after = pool.map(partial(DurationTrees, **settings), [waits, afters])
             self.successors = successors.result()
         return self
 
@@ -111,29 +123,8 @@ class Boosted(Model):
         prefix, following = branch = branches(chances, idle)
         asked = np.flatnonzero(chances[branch] >= self.least_branch_chance)
         pairs = features.pairs(prefix[asked], following[asked])
-        waits = self.wait.bent(self.timing.wait(last[prefix], following), pairs, asked)
-        afters = self.after.bent(self.timing.after(last[prefix], following), pairs, asked)
+        waits = self.wait.curves(self.timing.wait(last[prefix], following), pairs, asked)
+        afters = self.after.curves(self.timing.after(last[prefix], following), pairs, asked)
         # Where both times are long because the case is slow, the trees have seen to it.
         coupling = np.minimum(self.timing.coupling[last], 0)
         return replace(self.timing.mixed(chances, p_end, idle, branch, waits, afters), coupling=coupling)
-
-    def contributions(self, log: EventLog, rows: np.ndarray, idle: np.ndarray) -> dict[str, np.ndarray]:
-        """Each feature's exact share (TreeSHAP) of the trees' scores, for each prefix's likeliest next activity.
-
-        "next" and "end" are in log odds. "wait" and "after" are shares of the rank, scaled to days by the spread of
-        the step's usual curve.
-        """
-        features, last = Features(self.features, self.own, log, rows), log.codes(self.activities)[rows]
-        following = self.predict(log, rows, idle).next.argmax(axis=1)
-        pairs = features.pairs(np.arange(len(rows)), following)
-
-        def days(pace: Pace, curves: Curves, which: np.ndarray) -> np.ndarray:
-            spread = np.ptp(curves.quantiles(np.array([0.1, 0.9])), axis=1)[which, None] / 0.8
-            return features.folded(pace.trees.contributions(pairs), following) * spread
-
-        return {
-            "next": self.successors.contributions(log, rows, features, following),
-            "end": self.successors.contributions(log, rows, features, np.full(len(rows), len(self.activities))),
-            "wait": days(self.wait, *self.timing.wait(last, following)),
-            "after": days(self.after, *self.timing.after(last, following)),
-        }

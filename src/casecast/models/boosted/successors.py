@@ -67,7 +67,6 @@ class Successors(Stored):
             hit[chosen],
             weights[chosen] / chance,
             features.categorical,
-            objective="binary",
             start=logit(guess[chosen]),
             min_data_in_leaf=20,
             max_cat_to_onehot=8,
@@ -121,20 +120,6 @@ class Successors(Stored):
         chances *= left[:, -1:] / (chances.sum(axis=1, keepdims=True) + 1e-30)
         np.put_along_axis(chances, candidates, guess, axis=1)
         return chances + self.smoothing * self.table[-1]
-
-    def contributions(self, log: EventLog, rows: np.ndarray, features: Features, codes: np.ndarray) -> np.ndarray:
-        """Each feature's share of the trees' correction to the log chance of the successors `codes`."""
-        candidates = self.candidates[log.codes(self.activities)[rows]]
-        guess, doubtful = self._in_turn(self._guess(log, rows))
-        wanted = candidates == codes[:, None]
-        # A successor gains from its own score, and loses from the score of each candidate that is asked before it.
-        where = np.nonzero(doubtful & (np.cumsum(wanted, axis=1) == wanted))
-        shares = self.trees.contributions(features.pairs(where[0], candidates[where]))
-        total = np.zeros((len(rows), features.width))
-        np.add.at(
-            total, where[0], features.folded(shares, candidates[where]) * np.where(wanted, 1, -guess)[where][:, None]
-        )
-        return total
 
     def _in_turn(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's chance if it is none of those before it, and whether enough is at stake to ask the trees.

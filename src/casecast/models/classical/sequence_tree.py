@@ -13,7 +13,8 @@ from casecast.models.last_activity import event_weights
 from casecast.models.settings import check_range
 from casecast.storage import constant, fitted
 from casecast.survival.belief import Belief
-from casecast.survival.curves import Curves, bin_of, hazards, survival_of, tally
+from casecast.survival.curves import Curves, bin_of, survival_of, tally
+from casecast.survival.hazards import LifeTable
 from casecast.survival.history import History
 from casecast.survival.transitions import branches
 
@@ -24,9 +25,8 @@ def _own(shared: tuple[Curves, np.ndarray], seen: np.ndarray, censored: np.ndarr
     """Kaplan–Meier curves from tallies, each shrunk toward its shared curve."""
     survival = shared[0].survival[shared[1]].astype(np.float64)
     before = np.hstack([np.ones((len(survival), 1)), survival[:, :-1]])
-    return survival_of(hazards(seen, censored, 1 - survival / np.maximum(before, 1e-30), PRIOR_CASES)).astype(
-        np.float32
-    )
+    prior = 1 - survival / np.maximum(before, 1e-30)
+    return survival_of(LifeTable(shared[0].edges, seen, censored).shrunk(prior, PRIOR_CASES)).astype(np.float32)
 
 
 @dataclass

@@ -7,9 +7,9 @@ from casecast.errors import CasecastError
 from casecast.log import EventLog
 from casecast.models.estimator.learner import Learner, Template
 from casecast.storage import Stored
-from casecast.survival.curves import Curves, bin_of, hazards, survival_of, tail_hazards, tally, time_grid
+from casecast.survival.curves import Curves, time_grid
+from casecast.survival.hazards import LifeTable
 from casecast.survival.history import History
-from casecast.survival.transitions import SHRINK
 
 HOUR_IN_DAYS = 1 / 24
 
@@ -37,14 +37,10 @@ class TimeRegressor(Stored):
         estimates = self.learner.predict(encoding, later.log, np.arange(len(later.log)))
         ranks = int(np.clip(np.sqrt(observed.sum()) / 2, 1, 50))
         self.cuts = np.unique(np.quantile(estimates, np.arange(1, ranks) / ranks))
-        self.edges = edges = time_grid(self._outcomes(history, target)[2])
-        rank, shape = self.cuts.searchsorted(estimates), (len(self.cuts) + 1, len(edges))
-        seen, cut = (
-            tally(rank, bin_of(edges, days), observed, shape),
-            tally(rank, bin_of(edges, at_least), censored, shape),
-        )
-        pooled = hazards(seen.sum(axis=0), cut.sum(axis=0), tail_hazards(edges, at_least.mean()), SHRINK)
-        self.survival = survival_of(hazards(seen, cut, pooled, SHRINK)).astype(np.float32)
+        self.edges, rank = time_grid(self._outcomes(history, target)[2]), self.cuts.searchsorted(estimates)
+        self.survival = LifeTable.of(
+            self.edges, (days, observed), (at_least, censored), rank, len(self.cuts) + 1
+        ).survival()
 
     @staticmethod
     def _outcomes(history: History, target: str) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -3,17 +3,8 @@
 import numpy as np
 
 from casecast.storage import Stored
-from casecast.survival.curves import (
-    SECOND_IN_DAYS,
-    Curves,
-    bin_of,
-    hazards,
-    survival_of,
-    tail_hazards,
-    tally,
-    time_grid,
-)
-from casecast.survival.transitions import SHRINK
+from casecast.survival.curves import TICK, Curves, time_grid
+from casecast.survival.hazards import LifeTable
 
 
 class RatioCurves(Stored):
@@ -34,19 +25,15 @@ class RatioCurves(Stored):
         seen: tuple[np.ndarray, np.ndarray],
         censored: tuple[np.ndarray, np.ndarray],
     ) -> None:
-        estimates = np.maximum(estimates, SECOND_IN_DAYS)
+        estimates = np.maximum(estimates, TICK)
         days, counted = np.stack([seen[0], censored[0]]), np.stack([seen[1], censored[1]]) > 0.1
         self.edges, self.ratios = time_grid(np.append(days[counted], estimates)), time_grid((days / estimates)[counted])
-        tallies = [
-            tally(last, bin_of(self.ratios, days / estimates), weights, (activities + 1, len(self.ratios)))
-            for days, weights in (seen, censored)
-        ]
-        pooled = hazards(tallies[0].sum(axis=0), tallies[1].sum(axis=0), tail_hazards(self.ratios, 1), SHRINK)
-        self.survival = survival_of(hazards(tallies[0], tallies[1], pooled, SHRINK))
+        ended, lost = ((days / estimates, weights) for days, weights in (seen, censored))
+        self.survival = LifeTable.of(self.ratios, ended, lost, last, activities + 1).survival()
 
     def curves(self, estimates: np.ndarray, last: np.ndarray) -> Curves:
         """Each curve is stretched until its mean is the estimate."""
-        pairs, like = np.unique(np.maximum(estimates, SECOND_IN_DAYS) + 1j * last, return_inverse=True)
+        pairs, like = np.unique(np.maximum(estimates, TICK) + 1j * last, return_inverse=True)
         estimates, last = pairs.real.astype(np.float64), pairs.imag.astype(np.int64)
         shapes, stretch = Curves(self.ratios, self.survival), estimates
         for _ in range(4):  # the grid moves the mean a little, so one correction is not enough

@@ -14,7 +14,7 @@ from casecast.models.neural.ratio_curves import RatioCurves
 from casecast.models.neural.windows import WindowExamples, Windows
 from casecast.storage import fitted
 from casecast.survival.belief import Belief
-from casecast.survival.curves import SECOND_IN_DAYS
+from casecast.survival.curves import TICK
 from casecast.survival.history import History
 from casecast.survival.transitions import TransitionCurves
 
@@ -62,7 +62,7 @@ class ThreeBlocks(NeuralModel):
         self.horizon = min(int(np.quantile(history.log.lengths, 0.99, method="higher")), LONGEST) if self.direct else 1
         self.length = max(self.window, self.horizon, 2)  # batch normalisation needs two values
         times = [history.wait, history.after][: 1 + self.direct]
-        self.usual = [max(float(days[history.log.followed].mean()), SECOND_IN_DAYS) for days in times]
+        self.usual = [max(float(days[history.log.followed].mean()), TICK) for days in times]
 
         earlier, later = history.split()
         later = later.sample(VALIDATION_EVENTS, seed)

@@ -1,0 +1,216 @@
+"""Queues: stages at which a case waits for those ahead of it.
+
+A stage is tried as c servers that work first come, first served. By Little's law its cases leave at the rate
+μ · min(c, cases there). Where no finite c explains the departures, the wait does not depend on load.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import boxcox, ndtri
+
+from casecast.storage import Stored
+from casecast.survival.curves import LEVELS, Curves, time_grid
+from casecast.survival.hazards import LifeTable
+
+FEWEST_DEPARTURES = 100
+STANDARD_ERRORS = 2.0  # within which two rates agree
+DUE_WITHIN = 1.5  # times its expected length, within which a wait is sure to be over
+MEMORIES = (100, 200, 400, 800, 1_600)  # numbers of departures over which the rate may be measured
+MOMENTS, CASES_PER_MOMENT = 15, 40  # on which a queue is tried
+HEAD_DEPARTURES, HEAD_SHARE = 50, 0.1
+"""A case has been overtaken if it came before all but this share of the latest departures."""
+LEAST_GAIN = 0.2  # the share by which service in order must cut the error
+LEAST_RANDOM_GAIN = 0.05  # the same for service at random, whose waits are mostly chance
+EVEN_WITHIN = 0.15  # the Kolmogorov–Smirnov distance up to which the order of service counts as random
+SERVICE_VARIANCE = 0.25  # the least squared coefficient of variation that is assumed of a service time
+LEAST_BIAS = 0.1  # a smaller error of the rate on past moments, in log time, is taken for chance
+MOST_BIAS = 1.5, 0.5  # at the head and far back: beyond it, place and rate are not what decides the wait
+LEAST_RATIO = 0.05  # of a wait to the expected one, so that its logarithm is finite
+RECENT_ARRIVALS = 100
+MAX_GROWTH = 0.0  # a queue's growth is not projected on
+HALF = np.array([0.5])
+
+
+@dataclass(frozen=True)
+class Visits:
+    """The stays of cases at one stage, in order of entry. Times are operational; a stay that goes on leaves at inf."""
+
+    entered: np.ndarray
+    left: np.ndarray
+
+    @cached_property
+    def departures(self) -> np.ndarray:
+        """The stays that have ended, in order of leaving."""
+        return np.argsort(self.left, kind="stable")[: np.isfinite(self.left).sum()]
+
+    @cached_property
+    def load(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The times at which a case came or left, which of them are departures, and the cases there before each."""
+        times = np.concatenate([self.entered, self.left[self.departures]])
+        order = np.argsort(times, kind="stable")
+        leaves = order >= len(self.entered)
+        return times[order], leaves, np.append(0, np.cumsum(1 - 2 * leaves))[:-1]
+
+    def servers(self) -> int | None:
+        """The likeliest number of servers; None if that is hardly under the most cases that were ever there."""
+        times, leaves, present = self.load
+        spent, departed = np.bincount(present, np.diff(times, prepend=times[0])), np.bincount(present, leaves)
+        tried = np.unique(np.geomspace(1, len(spent), 60).round())
+        busy = np.minimum(np.arange(len(spent)), tried[:, None])
+        likelihood = np.log(np.maximum(busy, 1)) @ departed - departed.sum() * np.log(busy @ spent + 1e-300)
+        best = int(tried[likelihood.argmax()])
+        if 2 * best >= len(spent):
+            return None
+        # That assumes exponential services, and runs high. Served in order, a case overtakes at most c - 1 others.
+        overtaken = np.argsort(np.argsort(self.departures)) - np.arange(len(self.departures))
+        return int(np.clip(np.quantile(overtaken, 0.995) + 1, np.ceil(0.6 * best), best))
+
+    def rate(self, servers: int, now: float) -> float | None:
+        """The departures in a unit of time with all servers busy; None while too few have left.
+
+        It is measured over the longest of `MEMORIES` that agrees with all shorter ones (Lepski's method).
+        """
+        times, leaves, present = self.load
+        # At first, servers may be busy with cases that came before the log began.
+        places = np.flatnonzero(leaves[: np.searchsorted(times, now, side="right")])[servers:]
+        rate, low, high = None, 0.0, np.inf
+        for memory in MEMORIES if len(places) > FEWEST_DEPARTURES / 4 else ():
+            first, count = places[-memory - 1 :][0], min(memory, len(places) - 1)
+            busy = np.minimum(present[first + 1 : places[-1] + 1], servers) @ np.diff(times[first : places[-1] + 1])
+            if busy > 0:
+                if not low <= (longer := servers * count / busy) <= high:
+                    break
+                rate, margin = longer, STANDARD_ERRORS * longer / np.sqrt(count)
+                low, high = max(low, rate - margin), min(high, rate + margin)
+        return rate
+
+    def arrival_rate(self, now: float) -> float:
+        """Over the latest arrivals before `now`."""
+        latest = self.entered[: np.searchsorted(self.entered, now, side="right")][-RECENT_ARRIVALS:]
+        return len(latest) / (now - latest[0]) if len(latest) and now > latest[0] else 0.0
+
+    def waiting(self, now: float, *, in_order: bool) -> np.ndarray:
+        """The stays that go on at `now`, in order of entry. In a queue served `in_order`, not the overtaken ones."""
+        gone = self.departures[: np.searchsorted(self.left[self.departures], now, side="right")][-HEAD_DEPARTURES:]
+        head = int(np.quantile(gone, HEAD_SHARE)) if in_order and len(gone) == HEAD_DEPARTURES else 0
+        return head + np.flatnonzero(self.left[head : np.searchsorted(self.entered, now, side="right")] > now)
+
+
+@dataclass
+class Service(Stored):
+    """How a queue is served, and the waits that follow from that.
+
+    In order, the case at place p leaves after about p / rate, and the logarithm of its wait is normal around that. In
+    random order, every case has the hazard rate / length, while the length changes by arrivals less departures.
+    """
+
+    in_order: bool
+    servers: int
+    rate: float
+    """As last measured in training."""
+    bias: np.ndarray
+    variance: np.ndarray
+    """These two are of that logarithm, as polynomials in one over the place."""
+
+    def waits(
+        self, places: np.ndarray, length: Any, rate: Any, arrival_rate: Any, levels: np.ndarray = LEVELS
+    ) -> np.ndarray:
+        """The operational time until the cases at these places, from 1, leave: a row of quantiles for each."""
+        if not self.in_order:
+            scale = np.broadcast_to(np.maximum(length, self.servers) / rate, places.shape)
+            growth = np.clip(np.broadcast_to(arrival_rate / rate - 1, places.shape), -1, MAX_GROWTH)
+            return scale[:, None] * boxcox(1 / (1 - levels), growth[:, None])
+        places = np.maximum(places, self.servers / 2)
+        spread = np.sqrt(_powers(places, 3) @ self.variance)
+        logs = (_powers(places, 2) @ self.bias)[:, None] + spread[:, None] * ndtri(levels)
+        return (places / rate)[:, None] * np.exp(logs)
+
+
+def _powers(places: np.ndarray, count: int) -> np.ndarray:
+    """The columns 1, 1 / place, 1 / place², ..."""
+    return np.vander(1 / places, count, increasing=True)
+
+
+def _fitted_bias(places: np.ndarray, logs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted least-squares fit to the logarithms of true waits over place / rate."""
+    terms, root = _powers(places, 2), np.sqrt(weights * places)
+    bias = np.linalg.lstsq(terms * root[:, None], logs * root)[0]
+    if abs(bias[0]) < LEAST_BIAS:
+        return np.append(0, np.linalg.lstsq(terms[:, 1:] * root[:, None], logs * root)[0])
+    return bias
+
+
+def _fitted_variance(places: np.ndarray, residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    from scipy.optimize import nnls
+
+    root = np.sqrt(weights) * places**1.5
+    variance = nnls(_powers(places, 3) * root[:, None], residuals**2 * root)[0]
+    return np.maximum(variance, [SERVICE_VARIANCE / MEMORIES[-1], SERVICE_VARIANCE, 0])
+
+
+def _served_at_random(visits: Visits, waiting: list[np.ndarray]) -> bool:
+    """Whether the first tenth to leave, of the cases that waited at each moment, came evenly from all of them."""
+    ranks = [
+        (np.argsort(visits.left[stays], kind="stable")[: len(stays) // 10] + 0.5) / len(stays)
+        for stays in waiting
+        if len(stays)
+    ]
+    ranked = np.sort(np.concatenate(ranks))
+    return len(ranked) >= FEWEST_DEPARTURES and np.abs(ranked - np.linspace(0, 1, len(ranked))).max() < EVEN_WITHIN
+
+
+def _usual_waits(visits: Visits, now: float, idle: np.ndarray) -> np.ndarray:
+    """The median wait still to go after these idle times, by the Kaplan–Meier curve of all the visits."""
+    begun = visits.entered <= now
+    days, ended = (np.minimum(visits.left, now) - visits.entered)[begun], visits.left[begun] <= now
+    edges = time_grid(days)
+    survival = LifeTable.of(edges, (days, ended), (days, ~ended)).survival()
+    return Curves(edges, np.tile(survival, (len(idle), 1))).quantiles(HALF, idle)[:, 0]
+
+
+def try_queue(visits: Visits, now: float) -> tuple[Service, float] | None:
+    """Forecasts the cases that waited at past moments as a queue, and by their wait so far alone.
+
+    Returns:
+        The best service, and its error as a share of the other's; None unless that is clearly lower.
+    """
+    if len(visits.departures) < FEWEST_DEPARTURES:
+        return None
+    servers = visits.servers() or 1
+    shares = np.linspace(0, 1, MOMENTS + 2)[1:-1]
+    tried = np.append(np.quantile(visits.entered, shares), visits.entered[0] + shares * (now - visits.entered[0]))
+    moments = [moment for moment in tried if visits.rate(servers, moment)]
+    waiting = [visits.waiting(moment, in_order=False) for moment in moments]
+    if not any(map(len, waiting)):
+        return None
+    drawn = [each[:: len(each) // CASES_PER_MOMENT + 1] for each in waiting]
+    stays, which = np.concatenate(drawn), np.repeat(np.arange(len(moments)), [*map(len, drawn)])
+    moment, length = np.take(moments, which), np.take([*map(len, waiting)], which)
+    weights, watched = length / np.bincount(which)[which], now - moment
+    true = np.minimum(visits.left[stays] - moment, watched)
+    usual = np.concatenate(
+        [_usual_waits(visits, m, m - visits.entered[own]) for m, own in zip(moments, drawn, strict=True)]
+    )
+    lines = [visits.waiting(each, in_order=True) for each in moments]
+    places = np.concatenate([np.searchsorted(line, own, side="right") for line, own in zip(lines, drawn, strict=True)])
+    arrival_rates = np.take([visits.arrival_rate(each) for each in moments], which)
+    rates = np.take([visits.rate(servers, each) or np.nan for each in moments], which)
+
+    in_order, spots = not _served_at_random(visits, waiting), np.maximum(places, servers / 2)
+    # Whether a wait counts must not depend on how it turned out, so it must have been due well before `now`.
+    due = (places > 0) & (DUE_WITHIN * spots / rates < watched)
+    if not due.any() or not (rate := visits.rate(servers, now)):
+        return None
+    logs = np.log(np.maximum(true * rates / spots, LEAST_RATIO))[due]
+    service = Service(in_order, servers, rate, _fitted_bias(spots[due], logs, weights[due]), np.zeros(3))
+    if in_order and (np.abs(_powers(np.array([servers / 2, np.inf]), 2) @ service.bias) > MOST_BIAS).any():
+        return None
+    waits = np.where(in_order & (places == 0), usual, service.waits(places, length, rates, arrival_rates, HALF)[:, 0])
+    error, usual_error = (weights @ np.abs(np.minimum(each, watched) - true) for each in (waits, usual))
+    if error >= (1 - (LEAST_GAIN if in_order else LEAST_RANDOM_GAIN)) * usual_error:
+        return None
+    service.variance = _fitted_variance(spots[due], logs - _powers(spots[due], 2) @ service.bias, weights[due])
+    return service, error / usual_error
