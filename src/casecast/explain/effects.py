@@ -34,6 +34,8 @@ class Attribution:
     """By target and case."""
     effects: np.ndarray
     """By target, case and fact: the route, the pace, each of `Effects.attributes`, and any other attributes."""
+    queue: np.ndarray
+    """By target and case: what the queues add to the references' forecasts, were they in the case's place."""
     references: EventLog
     chosen: np.ndarray
     """For each case, the numbers of its references."""
@@ -119,10 +121,15 @@ class Effects:
                 now = self.prediction(hybrids, None if idle is None else idle[own[changed]])
                 after = self._values(now, following[own[changed]])
                 effects[:, changed, fact[changed]], values[:, changed] = values[:, changed] - after, after
-        shape = len(values), cases.n_cases, REFERENCES
-        return Attribution(
-            values.reshape(shape).mean(axis=2), effects.reshape(*shape, -1).mean(axis=2), references, chosen
+        alone = values
+        if idle is not None and self.queues is not None:
+            moved = pairs.hybrids(every, swapped)
+            alone = self._values(self.forecaster.predict_prefixes(moved, moved.last, idle[own]), following[own])
+        usual, effects, queue = (
+            part.reshape(len(values), cases.n_cases, REFERENCES, *part.shape[2:]).mean(axis=2)
+            for part in (alone, effects, values - alone)
         )
+        return Attribution(usual, effects, queue, references, chosen)
 
     def of(self, cases: EventLog, idle: np.ndarray | None = None) -> list[tuple[slice, Attribution]]:
         """For each chunk of these cases, their forecasts after `idle` days, or else at their last events."""

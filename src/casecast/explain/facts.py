@@ -9,8 +9,9 @@ import polars as pl
 from casecast.durations import in_words
 from casecast.encoding import Count
 from casecast.encoding.parts import number_in_words
-from casecast.explain.effects import Attribution
+from casecast.explain.effects import Attribution, Effects
 from casecast.explain.hybrids import FIRST_GROUP, PACE, ROUTE, latest_attributes
+from casecast.explain.waiting import queue_places
 from casecast.log import EventLog
 from casecast.log.eventlog import idle_days
 
@@ -36,11 +37,13 @@ def value_fact(name: str, value: Any, as_of: datetime) -> str:
 
 
 class Facts:
-    """Of the `cases` of one attribution, which gives `attributes` an effect of their own."""
+    """Of the `cases` of one attribution. The facts are numbered as its effects are, but the last is the queue."""
 
-    def __init__(self, cases: EventLog, attribution: Attribution, attributes: list[str], as_of: datetime) -> None:
+    def __init__(self, cases: EventLog, attribution: Attribution, effects: Effects, as_of: datetime) -> None:
+        attributes = effects.attributes
         self.cases, self.attribution, self.as_of = cases, attribution, as_of
         self.latest = latest_attributes(cases.with_attributes(attributes)) if attributes else pl.DataFrame()
+        self.places = queue_places(effects.forecaster, effects.queues, cases)
         self.names = sorted({*cases.activities, *attribution.references.activities})
         self.counts, self.usual_counts = map(self._counts, (cases, attribution.references))
 
@@ -64,5 +67,10 @@ class Facts:
         if fact == PACE:
             age = idle_days(self.cases, self.cases.first[case : case + 1], self.as_of)[0]
             return f"its pace since it began, {in_words(age)} ago"
+        if fact == FIRST_GROUP + self.latest.width:
+            place, among = self.places.select("place", "among").row(case)
+            return (
+                f"its place in the queue, {place:,} of {among:,}" if place else "the queues on its way, as they are now"
+            )
         column = self.latest.to_series(fact - FIRST_GROUP)
         return value_fact(column.name, column[case], self.as_of)

@@ -46,13 +46,14 @@ def reasons(effects: Effects, cases: EventLog, forecasts: pl.DataFrame, as_of: d
     """
     idle, rows = idle_days(cases, cases.last, as_of), []
     for chunk, attribution in effects.of(cases, idle):
-        facts = Facts(cases.cases(chunk), attribution, effects.attributes, as_of)
+        facts = Facts(cases.cases(chunk), attribution, effects, as_of)
         for case, (row, quiet) in enumerate(zip(forecasts[chunk].iter_rows(named=True), idle[chunk], strict=True)):
             start = f"usual after {row['activity']}" + (f", when quiet for {in_words(quiet)}" if quiet else "")
             for place, (target, column) in enumerate(effects.targets.items()):
                 if target in (END, WAIT):
                     continue
-                usual, own = attribution.usual[place, case], attribution.effects[place, case, :-1]
+                usual = attribution.usual[place, case]
+                own = np.append(attribution.effects[place, case, :-1], attribution.queue[place, case])
                 least = MIN_SHARE * (usual if target == REMAINING else 1)
                 largest = [fact for fact in np.argsort(-np.abs(own), kind="stable")[:top] if abs(own[fact]) > least]
                 lines = [(start, usual), *((facts.words(case, int(fact)), own[fact]) for fact in largest)]

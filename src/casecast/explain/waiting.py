@@ -2,12 +2,15 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from casecast.io.headers import words
 from casecast.io.values import as_text
 from casecast.leakage.screening import Screening
 from casecast.log import EventLog
+from casecast.prediction.predictor import Predictor
+from casecast.survival.queue_network import QueueSummary
 
 RECENT, FEWEST = 200, 10  # events of an activity that show who does it
 # Patterns of a column's name, the surest first.
@@ -57,21 +60,49 @@ def _doers(log: EventLog, column: str, cases: pl.DataFrame) -> pl.Series:
     return rows.select(pl.when(stays).then("holder").when(usual).then("usual")).to_series()
 
 
-def waiting(log: EventLog, forecasts: pl.DataFrame, screening: Screening) -> pl.DataFrame:
-    """For each open `case`: what it `waits_for`, who it is mostly `done_by`, and its `place` `among` others.
+def queue_places(forecaster: Predictor, queues: QueueSummary | None, log: EventLog) -> pl.DataFrame:
+    """For each `case`: its `place` `among` those in its queue, or nulls if the model knows of none that it is in."""
+    places = sizes = np.zeros(log.n_cases)
+    if queues is not None and forecaster.time_model is not None:
+        numbers, places = forecaster.time_model.queues.places(queues, log, log.last)
+        sizes = np.array([*map(len, queues.entered), 0])[numbers]
+    table = pl.DataFrame({"place": np.minimum(places.round(), sizes), "among": sizes}).cast(pl.Int64)
+    return table.select(log.events["case"][log.first], pl.when(pl.col("place") > 0).then(pl.all()))
 
-    The others are the open cases that wait for the same activity, the longest waiting first.
-    """
+
+def _booked(forecaster: Predictor, log: EventLog) -> pl.DataFrame:
+    """Each `case` whose next event the model times by one of its dates: that column, and the date."""
+    found = [
+        pl.DataFrame(schema={"case": pl.String, "booked_in": pl.String, "booked_at": log.events["timestamp"].dtype})
+    ]
+    for activity, name in forecaster.time_model.booked_dates() if forecaster.time_model else ():
+        if log.events.schema.get(name) == pl.Datetime:
+            latest = log.events.select("case", "activity", booked_at=pl.col(name).forward_fill().over("case"))[log.last]
+            found.append(latest.filter(activity=activity).select("case", booked_in=pl.lit(name), booked_at="booked_at"))
+    return pl.concat(found)
+
+
+def waiting(forecaster: Predictor, log: EventLog, forecasts: pl.DataFrame, queues: QueueSummary | None) -> pl.DataFrame:
+    """The table that `Caseload.waiting` describes."""
     cases = forecasts.filter(status="open")
-    columns = _columns_named(log, screening, OWNERS, TEAMS)
+    columns = _columns_named(log, forecaster.screening, OWNERS, TEAMS)
     doers = [_doers(log, column, cases.select("case", "next_activity")) for column in columns]
     since = pl.lit(None, pl.Int64) if log.read_options.untimed else pl.col("timestamp")
-    return cases.with_columns(since=since).select(
-        "case",
-        waits_for="next_activity",
-        done_by=pl.coalesce(*doers, pl.lit(None, pl.String)),
-        place=pl.col("since").rank("min").over("next_activity").cast(pl.Int64),
-        among=pl.len().over("next_activity").cast(pl.Int64),
+    ahead = pl.col("booked_at") > pl.col("as_of")
+    return (
+        cases.with_columns(since=since)
+        .join(queue_places(forecaster, queues, log), on="case", how="left", maintain_order="left")
+        .join(_booked(forecaster, log), on="case", how="left", maintain_order="left")
+        .select(
+            "case",
+            waits_for="next_activity",
+            done_by=pl.coalesce(*doers, pl.lit(None, pl.String)),
+            queued=pl.col("place").is_not_null(),
+            place=pl.col("place").fill_null(pl.col("since").rank("min").over("next_activity")),
+            among=pl.col("among").fill_null(pl.len().over("next_activity")),
+            booked_in=pl.when(ahead).then("booked_in"),
+            booked_at=pl.when(ahead).then("booked_at"),
+        )
     )
 
 
@@ -79,6 +110,10 @@ def waiting_in_words(row: dict) -> str:
     """A row of `waiting` as sentences."""
     said = f"It probably waits for “{row['waits_for']}”"
     said += "." if row["done_by"] is None else f", to be done by {row['done_by']}."
+    if at := row["booked_at"]:
+        return f"{said} That goes by its date in {row['booked_in']}, {at.day} {at:%b %Y}."
+    if row["queued"]:
+        return f"{said} It is number {row['place']:,} in a queue of {row['among']:,}."
     if row["place"] is None:
         return said
     if row["among"] == 1:

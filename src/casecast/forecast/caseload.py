@@ -149,13 +149,17 @@ class Caseload:
         return reasons.reasons(self._effects, self.log.cases(numbers), self.forecasts(cases), self.as_of, top)
 
     def waiting(self) -> pl.DataFrame:
-        """For each open `case`: what it `waits_for`, who that is mostly `done_by`, and its `place` `among` others."""
+        """For each open `case`: what it `waits_for`, who that is mostly `done_by`, and its `place` `among` others.
+
+        The others are those of its queue if it is `queued`, and else the open cases that wait for the same activity.
+        `booked_in` and `booked_at` give a date still to come by which the model times that activity.
+        """
         return self._waiting
 
     @cached_property
     def _waiting(self) -> pl.DataFrame:
         forecasts = pl.concat(prediction.table() for prediction in self._predictions[1])
-        return waiting.waiting(self.log, forecasts, self.forecaster.screening)
+        return waiting.waiting(self.forecaster, self.log, forecasts, self.queues)
 
     def similar(self, cases: Cases = None, top: int = 3) -> pl.DataFrame:
         """Finished cases that were once like each case: `similar_case`, `ended_with`, and their times from there.

@@ -95,6 +95,12 @@ class TimeModel(Stored):
                 days[own] = _on_calendar(calendar, self.zone, now[own], days[own], self.follow_on_days - idle[own])
         return days
 
+    def booked_dates(self) -> list[tuple[str, str]]:
+        """Each activity after which a date attribute times the next event, with that attribute."""
+        names = self.anchors.dates.encodings[0].dimension.names
+        timed = [anchor for anchor in self.anchors.found if not anchor.of_finish and anchor.column < len(names)]
+        return [(self.activities[anchor.activity], names[anchor.column]) for anchor in timed]
+
     def __str__(self) -> str:
         """What was found beside the calendar, as sentences; empty if nothing was."""
         found = {
