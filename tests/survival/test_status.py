@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from processes import dates, log_of_steps, moment
 
-from casecast import Forecaster, evaluate, generate_log, profile, read_log
+from casecast import EventLog, Forecaster, evaluate, generate_log, profile, read_log
 from casecast.forecast.targets import finished_cases
 from casecast.survival.history import History
 from casecast.survival.status import STATUSES
@@ -43,3 +44,24 @@ def test_with_all_timestamps_equal_finished_cases_are_closed():
     log = log.with_events(log.events.with_columns(pl.col("timestamp").first()))
     rows = Forecaster().fit(log).predict(log, all_cases=True)
     assert ((rows["status"] == "closed") == rows["activity"].is_in(["Pay claim", "Reject claim"])).all()
+
+
+def test_long_cases_with_no_usual_ending_are_finished_and_not_stalled():
+    random = np.random.default_rng(0)
+    lengths = random.integers(30, 90, 300)
+    case = np.repeat(np.arange(300), lengths)
+    days = case + (np.arange(len(case)) - np.repeat(np.cumsum(lengths) - lengths, lengths)) / 10
+    tests, last = random.integers(30, size=len(case)), np.cumsum(lengths) - 1
+    tests[last] = random.integers(15, size=300)
+    events = pl.DataFrame({"case": case.astype(str), "activity": tests.astype(str), "timestamp": dates(days)})
+    assert History.of(EventLog.ordered(events), moment(400)).is_finished.mean() > 0.95
+
+
+def test_an_ending_counts_whichever_event_of_its_moment_is_written_last():
+    days = np.arange(400.0)
+    late = days % 20 == 0
+    steps = {"Open": days, "Note": np.where(late, np.nan, days + 1), "Close": days + 2}
+    events = pl.concat([log_of_steps(steps).events, log_of_steps({"Note": np.where(late, days + 2, np.nan)}).events])
+    model = History.of(log := EventLog.ordered(events), moment(450)).status_model
+    model.usual_pairs = model.usual_pairs[:0]  # as in a log where each such pair is rare
+    assert model.at_an_end(log, log.last).all()

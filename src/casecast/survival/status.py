@@ -17,6 +17,7 @@ from casecast.survival.cure import CureModel, chance_closed
 STATUSES = ["open", "stalled", "closed"]
 OPEN, STALLED, CLOSED = range(3)
 PAIR_ENDINGS, PAIR_END_RATE = 3, 0.3  # the cases, and their share, that make a pair of activities a usual end
+USUAL_END_RATE = 0.1  # or, where cases are long, the share of all events that are a last one
 NAMED_ENDS = 4
 
 
@@ -44,7 +45,7 @@ class StatusModel(Stored):
     """
 
     ends_with: list[str]
-    usual_end_rate: float = 0.1
+    usual_end_rate: float
     """A case that stops where under this share of cases stop is stalled, not closed."""
     least_p_end: float = 1e-4
     """The chance of stopping anywhere. It lets a case that is quiet for far longer than any before it stall."""
@@ -76,6 +77,7 @@ class StatusModel(Stored):
         codes, size = log.codes(), len(self.activities)
         self.ended = np.bincount(codes[log.last], stopped, size + 1)
         self.end_rate = self.ended / np.maximum(np.bincount(codes, minlength=size + 1), 1)
+        self.usual_end_rate = min(USUAL_END_RATE, log.n_cases / len(log))
         keys, pair, visits = np.unique(activity_pairs(log, self.activities), return_inverse=True, return_counts=True)
         stops = np.bincount(pair[log.last], stopped, len(keys))
         self.usual_pairs = keys[(stops >= PAIR_ENDINGS) & (stops >= PAIR_END_RATE * visits)]
@@ -103,8 +105,13 @@ class StatusModel(Stored):
         """Whether a case that stops at each of these events counts as finished."""
         if self.ends_with:
             return log.codes(self.ends_with)[rows] < len(self.ends_with)
-        by_activity = self.end_rate[log.codes(self.activities)[rows]] >= self.usual_end_rate
-        return by_activity | np.isin(activity_pairs(log, self.activities)[rows], self.usual_pairs)
+        usual = self.end_rate[log.codes(self.activities)] >= self.usual_end_rate
+        by_pair = np.isin(activity_pairs(log, self.activities)[rows], self.usual_pairs)
+        if self.cure is None:
+            return usual[rows] | by_pair
+        # The order of events with one timestamp is chance, so any of them may be the end.
+        latest = np.maximum.accumulate(np.where(usual, np.arange(len(log)), -1))[rows]
+        return by_pair | ((latest >= log.first[log.case_of[rows]]) & (log.ticks[latest] == log.ticks[rows]))
 
     def classify(
         self, log: EventLog, rows: np.ndarray, idle: np.ndarray, p_end: np.ndarray, p_quiet: np.ndarray
