@@ -11,12 +11,12 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from functools import cache, partial
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
@@ -144,6 +144,13 @@ def _bare_inserts(server: str | None, batches: list[list[tuple]]) -> float:
         return seconds(partial(_insert, monitor, batches))
 
 
+_opened = cache(Monitor)  # closing a database would add its checkpoint to each turn
+
+
+def _inserts_into(path: str, batches: list[list[tuple]]) -> float:
+    return seconds(partial(_insert, _opened(path), batches))
+
+
 def _posts(server: str | None, bodies: list[str]) -> float:
     with monitored(server) as monitor, client_of(monitor) as client:
         return seconds(partial(_post, client, bodies))
@@ -152,7 +159,7 @@ def _posts(server: str | None, bodies: list[str]) -> float:
 def viewers(cases: int = 170_000, rounds: int = 30) -> None:
     """A million stored events, and ten viewers with five deadlines who each load a whole worklist every three seconds.
 
-    Meanwhile batches of 1,000 events are posted and watched. The bare inserts go into a copy of the database, alone.
+    Meanwhile batches of 1,000 events are posted and watched. In turn, another process inserts them bare into a copy.
     """
     table = generate_log(cases).events.sort("timestamp", maintain_order=True)
     stored, (batches, bodies) = EventLog.ordered(table[: -5_000 * rounds]), _batches(table[-5_000 * rounds :], 1_000)
@@ -162,10 +169,9 @@ def viewers(cases: int = 170_000, rounds: int = 30) -> None:
         monitor.upload(stored)
         monitor.adopt(Forecaster().fit(generate_log(2_000), as_of=stored.events["timestamp"].max()))
         monitor.database.erase_deleted()
-        bare, stop = Monitor(shutil.copy(monitor.database.name, folder)), Event()
+        copy, stop = shutil.copy(monitor.database.name, folder), Event()
+        other = running.enter_context(ProcessPoolExecutor(1, get_context("spawn")))
         monitor.look()
-        alone = seconds(partial(_insert, bare, batches))
-        bare.close()
         client = running.enter_context(client_of(monitor, look_every=1.0))
         asked = {"case": f"/cases/{stored.events['case'][-1]}", "page": paths[0], "JSON": "/worklist?limit=100"}
         for path in *paths, *asked.values():
@@ -176,19 +182,19 @@ def viewers(cases: int = 170_000, rounds: int = 30) -> None:
                 client.get(path).raise_for_status()
 
         with ThreadPoolExecutor(len(paths)) as pool:
-            jobs, posted, times = [pool.submit(view, path) for path in paths], 0.0, []
+            jobs, bare, posted, times = [pool.submit(view, path) for path in paths], 0.0, 0.0, []
             for start in range(0, len(bodies), 5):
+                bare += other.submit(_inserts_into, copy, batches[start : start + 5]).result()
                 posted += seconds(partial(_post, client, bodies[start : start + 5]))
                 times.append({name: seconds(partial(client.get, path), 2) for name, path in asked.items()})
-                time.sleep(0.5)
             stop.set()
         for job in jobs:
             job.result()
         listed = client.get("/worklist?limit=0").json()["total"]
     usual = pl.DataFrame(times).median().row(0, named=True)
-    figures = {"events": len(stored), "listed": listed, "case, ms": usual["case"] * 1e3, "bare, s": alone}
+    figures = {"events": len(stored), "listed": listed, "case, ms": usual["case"] * 1e3, "bare, s": bare}
     ratios = {f"{name} / case": usual[name] / usual["case"] for name in ("page", "JSON")}
-    show([figures | ratios | {"posted / bare": posted / alone}])
+    show([figures | ratios | {"posted / bare": posted / bare}])
 
 
 def latency() -> None:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from casecast.progress import logger
 
 KEPT, UNUSED = 32, 900  # results; and the seconds after which one that is not asked for is dropped, as it may be large
-REST = 4  # times as long as some background work took, so that it leaves most of the machine to requests
+REST = 9  # times as long as some background work took, so that it leaves most of the machine to requests
 T = TypeVar("T")
 
 
