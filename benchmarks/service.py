@@ -38,7 +38,10 @@ SCORES = ["forecasts", "accuracy", "wait_mae", "remaining_mae", "coverage"]
 @contextmanager
 def monitored(postgres: str | None = None, **settings: bool) -> Iterator[Monitor]:
     if postgres is None:
-        with TemporaryDirectory() as folder, closing(Monitor(Path(folder, "casecast.db"), **settings)) as monitor:
+        with (
+            TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+            closing(Monitor(Path(folder, "casecast.db"), **settings)) as monitor,
+        ):
             yield monitor
         return
     import psycopg

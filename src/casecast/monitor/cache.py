@@ -63,4 +63,4 @@ class Cache:
 
     def close(self) -> None:
         self._closed.set()
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        self._worker.shutdown(cancel_futures=True)

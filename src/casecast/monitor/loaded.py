@@ -72,6 +72,7 @@ class Loaded:
     def __init__(self, database: Database) -> None:
         self.database, self._lock = database, Lock()
         self._snapshot: Snapshot | None = None
+        self._recent: tuple[State, int, pl.DataFrame] | None = None  # the events after a time, as of a state
 
     def snapshot(self, state: State) -> Snapshot:
         """The events as of `state` or later. Only new ones are fetched, unless some were deleted or retyped."""
@@ -95,6 +96,16 @@ class Loaded:
                 known = Snapshot(state, last_id, events, _span(events, known))
             self._snapshot = known
             return known
+
+    def since(self, state: State, start: int) -> pl.DataFrame:
+        """The events after a time, in order of arrival. While that moves forward, older ones cost nothing."""
+        snapshot, held = self.snapshot(state), self._recent
+        state, events = snapshot.state, snapshot.events
+        if held and _same_form(held[0], state) and held[0].events <= state.events and held[1] <= start:
+            events = pl.concat([held[2], events[held[0].events :]], rechunk=True)
+        events = events.filter(pl.col("timestamp").to_physical() > start)
+        self._recent = state, start, events
+        return events
 
 
 def _same_form(one: State, other: State) -> bool:

@@ -165,7 +165,9 @@ class Predictor(Stored):
         recent = (log.ticks > microseconds(as_of - self.lookback)) & (log.ticks <= microseconds(as_of))
         if not recent.any():
             return None
-        log = self._in_own_words(log.with_events(log.events.filter(recent)))[0]
+        # Ties are broken by name, so that the summary is the same whether or not the log holds earlier events.
+        events = log.events.filter(recent).sort("case", maintain_order=True)
+        log = self._in_own_words(EventLog.ordered(events, log.read_options))[0]
         log = self.milestone.episodes(log).aligned if self.milestone else log
         status = self.status_model.at(log, idle_days(log, log.last, as_of)).status
         return self.time_model.queues.summary(log, as_of, status)
