@@ -40,6 +40,15 @@ def test_a_simulated_log_keeps_the_runs(payment_runs):
     assert in_a_run(events.filter(activity="Pay")["timestamp"]) > 0.9
 
 
+def test_a_run_at_a_local_hour_moves_with_summer_time_in_a_log_in_utc():
+    filed = np.sort(np.random.default_rng(0).uniform(0, 330, 2_000))
+    log = log_of_steps({"File": filed, "Pay": np.ceil(filed) + 3.7})
+    local = pl.col("timestamp").dt.replace_time_zone("Europe/Berlin", non_existent="null", ambiguous="earliest")
+    log = log.with_events(log.events.with_columns(local.dt.convert_time_zone("UTC")).fill_null(strategy="forward"))
+    rows = going_on(log, 303)  # just after the clocks go back
+    assert (rows["finish_at"].dt.convert_time_zone("Europe/Berlin").dt.hour() == 16).mean() > 0.9
+
+
 def test_work_ends_in_office_hours():
     random = np.random.default_rng(0)
     hours = np.cumsum([np.sort(random.uniform(0, 800, 2_000)), *random.gamma(2, 8, (2, 2_000))], axis=0)

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import KW_ONLY, dataclass
 from datetime import date, datetime
 from typing import Any, Self
@@ -150,11 +151,13 @@ class Forecaster(Predictor):
                 )
                 for rule in conditions
             ]
-            self.model = self._fitted_model(weighted := self._weighted(history))
+            with ThreadPoolExecutor(1) as pool:
+                timing = None if log.read_options.untimed else pool.submit(TimeModel().fit, history)
+                self.model = self._fitted_model(weighted := self._weighted(history))
+            self.time_model = timing.result() if timing else None
             self.reach = (
                 Reach(weighted, self.until, self._fitted_model, self.seed, baseline=baseline) if self.until else None
             )
-            self.time_model = None if log.read_options.untimed else TimeModel().fit(history)
             if found := str(self.time_model or ""):
                 note(found)
             self.paths, self.event_sampler = Paths(weighted), EventSampler(history, self.model, self.seed)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from casecast.log.eventlog import DAY
+from casecast.log.eventlog import DAY, HOUR
 from casecast.storage import Stored
 
 MONDAY = 4  # the first of 1970
@@ -20,6 +20,8 @@ LEAST_WEEKLY_GAIN, LEAST_MONTHLY_GAIN = 0.05, 0.2  # in log-likelihood for each 
 FEWEST_EVENTS, FEWEST_MONTHS = 30, 6
 BUSY_DAY, OFF_SHARE = 8, 0.1  # a day is off with under this share of the usual events, where that many are usual
 FIXED_HOLIDAYS, CHANCE_CLOSURES = 0.03, 0.02  # prior shares of the dates that are off every year, and off by chance
+SUMMER_TIMES = "Europe/London", "America/New_York", "Australia/Sydney"  # one zone for each common set of dates
+LEAST_ZONE_GAIN, ZONE_EVENTS = 0.01, 20_000  # in log-likelihood for each event, on a sample of this many
 _NEAR_WEEKS = 4
 _INSTANT = 1e-9
 
@@ -37,6 +39,9 @@ def instants(days: np.ndarray, zone: str) -> np.ndarray:
     ticks = np.rint(days * (DAY // 1000)).astype(np.int64) * 1000
     if zone == "UTC":
         return ticks
+    if ticks.size and ticks.size > np.ptp(hours := ticks // HOUR) + 1:  # quicker: each hour's offset is found once
+        starts = np.arange(hours.min(), hours.max() + 1) * HOUR
+        return ticks + (instants(starts / DAY, zone) - starts)[hours - hours.min()]
     wall = pl.Series(ticks.ravel()).cast(pl.Datetime("us"))
     times = wall.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
     if times.has_nulls():
@@ -53,6 +58,18 @@ def time_of_week(days: np.ndarray) -> np.ndarray:
 def hourly_shares(days: np.ndarray) -> np.ndarray:
     """The share of the events in each of the week's 168 hours, from Monday 00:00."""
     return np.bincount((time_of_week(days + _INSTANT) * 24).astype(np.int64), minlength=168) / max(len(days), 1)
+
+
+def working_zone(ticks: np.ndarray, zone: str) -> str:
+    """The zone in which events keep their hours best. A log in UTC often comes from a place with summer time."""
+    if zone != "UTC" or len(ticks) < RECENT_EVENTS:
+        return zone
+    ticks, zones = ticks[:: len(ticks) // ZONE_EVENTS + 1], [zone, *SUMMER_TIMES]
+    # By hour of the day: few enough bins that chance gains nothing.
+    shares = np.array([hourly_shares(local_days(ticks, each)).reshape(7, 24).sum(axis=0) for each in zones])
+    likelihoods = (shares * np.log(shares + 1e-300)).sum(axis=1)
+    likelihoods[0] += LEAST_ZONE_GAIN
+    return zones[likelihoods.argmax()]
 
 
 def _dates(whole_days: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

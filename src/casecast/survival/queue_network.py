@@ -95,9 +95,9 @@ class QueueNetwork(Stored):
     usual: np.ndarray
     """For each activity, the mean days after the next event that were spent in queues."""
 
-    def fit(self, history: History, by_date: np.ndarray) -> Self:
+    def fit(self, history: History, zone: str, by_date: np.ndarray) -> Self:
         log, size = history.log, len(history.activities) + 1
-        self.queues, self.zone, self.lookback = [], log.time_zone, 0.0
+        self.queues, self.zone, self.lookback = [], zone, 0.0
         going = log.followed | (history.status == OPEN)[log.case_of]
         # Activities that lead to the same next one feed one stage.
         stage = tally(history.codes[log.followed], history.next[log.followed], None, (size, size)).argmax(axis=1)

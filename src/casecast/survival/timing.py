@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from casecast.log import DAY, EventLog
-from casecast.log.calendars import Calendar, instants, learn_days_off, local_days
+from casecast.log.calendars import Calendar, instants, learn_days_off, local_days, working_zone
 from casecast.progress import enumerated
 from casecast.storage import Stored
 from casecast.survival.anchors import Anchors
@@ -40,7 +40,8 @@ class TimeModel(Stored):
     queues: QueueNetwork
 
     def fit(self, history: History) -> Self:
-        log, self.activities, self.zone = history.log, history.activities, history.log.time_zone
+        log, self.activities = history.log, history.activities
+        self.zone = working_zone(log.ticks, log.time_zone)
         days = local_days(log.ticks, self.zone)
         by_date = learn_days_off(days)
         rows = np.flatnonzero(log.followed & (history.wait > self.follow_on_days))
@@ -50,7 +51,7 @@ class TimeModel(Stored):
         self.finish_calendars = self._calendars(history.codes[rows], days[last[rows]], by_date)
         if history.mature_cases < log.n_cases:
             history = history.until(log.days[log.first[history.mature_cases - 1]])
-        self.anchors, self.queues = Anchors().fit(history), QueueNetwork().fit(history, by_date)
+        self.anchors, self.queues = Anchors().fit(history), QueueNetwork().fit(history, self.zone, by_date)
         return self
 
     def _calendars(self, codes: np.ndarray, days: np.ndarray, by_date: np.ndarray) -> list[Calendar | None]:
@@ -91,7 +92,9 @@ class TimeModel(Stored):
         groups, days = np.minimum(codes, len(calendars) - 1), days.copy()
         for group in np.unique(groups):
             if calendar := calendars[group]:
-                own = groups == group
+                own = (groups == group) & (days[:, -1] + idle > self.follow_on_days)
+                if not own.any():
+                    continue
                 days[own] = _on_calendar(calendar, self.zone, now[own], days[own], self.follow_on_days - idle[own])
         return days
 
