@@ -53,8 +53,10 @@ def test_columns_sort_by_value_both_ways_and_pages_turn(visit, report, forecasts
 
 def test_a_case_shows_its_timeline_path_deadline_and_reasons(visit, report, forecaster, claims, forecasts):
     tab = visit(report)
-    case = column(tab, "Case")[0]
-    tab.click(CASES)
+    told = sums(forecaster.caseload(claims).reasons(column(tab, "Case")).filter(target="remaining time"))
+    due_soon = forecasts.filter(pl.col("due_at").is_between("as_of", "finish_at"))["case"]
+    case, _, lines = max((each for each in told if each[0] in due_soon), key=lambda each: len(each[2]))
+    tab.get_by_role("button", name=case, exact=True).click()
     row, steps = forecasts.filter(case=case).row(0, named=True), "items => items.map(li => li.firstChild.textContent)"
     so_far = claims.events.filter(case=case)["activity"].to_list()
     assert tab.locator(".steps:not(.ahead) li").evaluate_all(steps) == so_far
@@ -63,7 +65,6 @@ def test_a_case_shows_its_timeline_path_deadline_and_reasons(visit, report, fore
         assert f"around {at.day} {at:%b}" in step
     assert f"Due {row['due_at'].day} {row['due_at']:%b}" in tab.text_content("dialog svg")
     assert f"finish around {row['finish_at'].day} {row['finish_at']:%b}" in tab.inner_text("dialog")
-    [(_, _, lines)] = sums(forecaster.caseload(claims).reasons(case).filter(target="remaining time"))
     assert len(lines) > 2 and tab.locator(".sum td").all_text_contents() == [cell for line in lines for cell in line]
     assert f"waits for “{row['next_activity']}”" in tab.inner_text("dialog")
 
