@@ -107,6 +107,12 @@ def test_a_created_column_that_only_repeats_the_events_starts_no_clock(tickets, 
     assert start_column(with_column(tickets, Created=created)) is None
 
 
+def test_a_paused_state_that_has_not_occurred_yet_is_named_but_not_refused(forecaster, tickets, caplog):
+    clock = DESK.overridden(Clock(paused_in=["Waiting for customer", "Waiting for vendor"]))
+    assert_frame_equal(forecaster.predict(tickets, deadline=clock), forecaster.predict(tickets, deadline=DESK))
+    assert "No case has been in the paused state 'Waiting for vendor'" in caplog.text
+
+
 def test_learnt_hours_are_printed_and_a_priority_without_a_target_is_named(forecaster, tickets, caplog):
     caplog.set_level(logging.INFO)
     rows = forecaster.predict(tickets, deadline="priority: High=8bh, Medium=3bd, Blocker=1bh", keep="priority")
@@ -130,6 +136,7 @@ def test_learnt_hours_are_printed_and_a_priority_without_a_target_is_named(forec
         (Clock("2024-13-45"), "not a date"),
         (Clock("9000bd"), "more than ten years"),
         (Clock("8bh", paused_in="Waiting for costumer"), "Did you mean 'Waiting for customer'"),
+        (Clock("8bh", paused_in=["Open", "waiting for costumer"]), "Did you mean 'Waiting for customer'"),
         (Clock("8bh", started="priority"), "not read as dates"),
     ],
 )

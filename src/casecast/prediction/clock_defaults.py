@@ -1,13 +1,14 @@
 """What a clock takes from the log that was learnt from, so that it runs the same on any later one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Self
 
 import polars as pl
 
-from casecast.errors import CasecastError, check_known
+from casecast.errors import CasecastError, check_known, unknown
 from casecast.io import headers
 from casecast.io.timestamps import holds_times
 from casecast.log import EventLog
@@ -18,8 +19,10 @@ from casecast.prediction.deadlines import Deadline
 from casecast.prediction.pauses import Timelines
 from casecast.prediction.targets import Target, latest_values
 from casecast.prediction.timers import Timer, find_timers
+from casecast.progress import warn
 from casecast.storage import Stored
 
+SLIP = 0.8  # the similarity at which one name is taken for a misspelling of another
 STARTS_FIRST = 0.95  # the share of the cases in which a start date must be no later than the first event
 _CREATED = re.compile(
     r"(?:(?:sys|case|ticket|issue|incident|request|date|fecha) )*(?:created?|creation|opened|reported|raised|logged"
@@ -38,6 +41,15 @@ def start_column(log: EventLog) -> str | None:
             if (lead >= 0).sum() >= STARTS_FIRST * log.n_cases and (lead >= rounding).any():
                 leads[name] = lead.cast(pl.Float64).sum()
     return max(leads, key=leads.__getitem__, default=None)
+
+
+def _check_paused_states(names: Sequence[str], known: list[str]) -> None:
+    """Refuses a slip. A state unlike any other, beside states that are known, may just not have occurred yet."""
+    others = [name for name in known if name not in names]
+    for name in (name for name in names if name not in known):
+        if len(others) == len(known) or get_close_matches(name.lower(), list(map(str.lower, others)), cutoff=SLIP):
+            raise unknown("activity", name, others)
+        warn(f"No case has been in the paused state {name!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +77,7 @@ class ClockDefaults(Stored):
             raise CasecastError("A log without timestamps has no deadlines. Leave out --deadline.")
         paused_in, hours = tuple(clock.paused_in or ()), clock.hours or self.hours
         if not set(paused_in) <= set(activities):
-            check_known("activity", paused_in, dict.fromkeys([*activities, *log.activities]))
+            _check_paused_states(paused_in, list(dict.fromkeys([*activities, *log.activities])))
         started = None if clock.started == FIRST_EVENT else clock.started or self.started
         if clock.started and started:
             check_known("column", [started], log.attributes)
