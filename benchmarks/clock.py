@@ -10,7 +10,6 @@ import polars as pl
 import casecast
 from benchmarks.common import LOGS, show
 from casecast import Clock, EventLog, Forecaster
-from casecast.log.eventlog import HOUR
 from casecast.progress import muted
 from casecast.validation.scores import chance_scores, rows_of
 
@@ -31,10 +30,9 @@ def with_breaches(forecaster: Forecaster, log: EventLog, cut: datetime) -> pl.Da
     rows = forecaster.predict(log, as_of=cut).filter(pl.col("clock_left_hours") > 0, status="open")
     deadline, latest = forecaster.own_deadline, rows_of(rows, log)
     ends = forecaster.milestone.episodes(log).ends[latest]
-    starts = log.first[log.case_of[latest]]
-    allowed = deadline.read(log, starts, log.ticks[starts], set_at=latest)["left"] / HOUR
+    now = deadline.read(log, latest, rows["as_of"].to_physical().to_numpy())
     over = deadline.read(log, ends, log.ticks[ends], set_at=latest)["left"] < 0
-    return rows.with_columns(used=1 - pl.col("clock_left_hours") / allowed, late=over)
+    return rows.with_columns(used=now["used"] / (now["used"] + now["left"]), late=over)
 
 
 def breaches() -> None:

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from casecast import CasecastError, Clock, Forecaster, read_log, storage
+from casecast import CasecastError, Clock, Forecaster, generate_tickets, read_log, storage
 from casecast.prediction.clock_defaults import start_column
 
 TARGETS = "priority: High=8bh, Medium=3bd, Low=5bd"
@@ -49,6 +49,21 @@ def test_one_case_alone_gets_its_row_of_the_whole_log(forecaster, tickets):
     for case in rows["case"].gather_every(25):
         alone = tickets.with_events(tickets.events.filter(case=case))
         assert_frame_equal(forecaster.predict(alone, as_of=rows["as_of"][0], deadline=clock), rows.filter(case=case))
+
+
+def test_p_late_allows_for_the_pauses_to_come():
+    whole = generate_tickets(3_000, days=58, finished=True)
+    now = whole.events["timestamp"][int(whole.first[-1])]
+    forecaster = Forecaster(until="Resolved", deadline=DESK).fit(whole, as_of=now)
+    rows = pl.concat(forecaster.predict(whole, as_of=now - timedelta(days=back)) for back in (0, 7, 14))
+    rows = rows.filter(pl.col("clock_left_hours") > 0, pl.col("activity") != "Reopened")
+    ends = forecaster.predict(whole, every_event=True).filter(pl.col("activity").is_in(["Resolved", "Cancelled"]))
+    rows = rows.join(ends.unique("case", keep="first").select("case", late=pl.col("clock_left_hours") < 0), on="case")
+    for _, own in rows.group_by("paused"):
+        assert len(own) > 100
+        assert own["p_late"].mean() == pytest.approx(own["late"].mean(), abs=0.08)
+    paused = rows.filter("paused")
+    assert (paused["finish_at"] > paused["due_at"]).mean() > paused["late"].mean() + 0.15
 
 
 @pytest.mark.parametrize(

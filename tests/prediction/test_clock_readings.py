@@ -77,7 +77,7 @@ def test_due_dates_and_time_left_agree_with_a_plain_count(zone, day, shifts, day
     deadline = ClockDefaults.of_old_model(log).deadline(clock, log, ["Wait"])
 
     read = deadline.read(log, log.last, np.full(log.n_cases, microseconds(now)))
-    for case, (due, left, paused, _) in zip(log.events["case"][log.last], read.rows(), strict=True):
+    for case, (due, left, paused, *_) in zip(log.events["case"][log.last], read.rows(), strict=True):
         own = events.filter(case=case)
         expected = counted(
             own.select("activity", "timestamp").rows(),

@@ -105,7 +105,7 @@ class Deadline(Stored):
         return working_time(self._hours, self.holidays, zone, *ticks) if working else CalendarTime()
 
     def read(self, log: EventLog, rows: np.ndarray, now: np.ndarray, set_at: np.ndarray | None = None) -> pl.DataFrame:
-        """The clock of each row's case at an instant: `due` and `left` in microseconds, `paused` and `working`.
+        """The clock of each row's case at an instant: `due`, `left`, `paused`, `working` and `used`, in microseconds.
 
         `set_at` are earlier events of those cases, whose target and start count in place of the latest.
         """
@@ -119,7 +119,9 @@ class Deadline(Stored):
             due[own], left[own] = read_clock(log, pauses, time, rows[own], start[own], now[own], allowed[own])
         known = targets.dates.is_not_null() | targets.allowed.is_not_null()
         table = pl.DataFrame({"due": due, "left": left}).select(pl.when(known).then(pl.all()))
-        return table.with_columns(paused=pauses[rows] & (not self._is_date), working=targets.working)
+        return table.with_columns(
+            paused=pauses[rows] & (not self._is_date), working=targets.working, used=allowed - left
+        )
 
     @cached_property
     def _pause_models(self) -> dict[bool, PauseModel]:
@@ -135,13 +137,14 @@ class Deadline(Stored):
 
     def _days_allowed(self, prediction: Prediction, now: np.ndarray, clock: pl.DataFrame) -> np.ndarray:
         """For each row, equally likely values of the days until its clock runs out, given the pauses to come."""
-        due, left, paused, kinds = (column.to_numpy() for column in clock.fill_null(0))
+        due, left, paused, kinds, used = (column.to_numpy() for column in clock.fill_null(0))
         days = np.repeat((due - now)[:, None] / DAY, len(SHARE_LEVELS) if self._pause_models else 1, axis=1)
         for working, model in self._pause_models.items():
             if len(own := np.flatnonzero((kinds == working) & (left > 0))):
                 time = self._time(working, prediction.log.time_zone, now, due[own])
                 week = self._hours.week if working else 7 * DAY
-                pauses = model.enough(prediction.log, prediction.rows[own], paused[own], left[own]) - left[own, None]
+                enough = model.enough(prediction.log, prediction.rows[own], paused[own], used[own], left[own])
+                pauses = enough - left[own, None]
                 out = time.elapsed(due[own])[:, None] + pauses.clip(0, LONGEST_PAUSES * week).astype(np.int64)
                 days[own] = (time.instants(out) - now[own, None]) / DAY
         return np.minimum(days, FAR)
