@@ -20,6 +20,16 @@ EM_STEPS, PRIOR_EVENTS = 30, 3
 LEAST_RATE = 1e-3  # keeps log odds finite
 
 
+def _forecast_p_closed(history: History) -> np.ndarray:
+    """Each case's `p_closed` as a forecast gives it. The history's own is a weight for learning times."""
+    log, model, idle = history.log, history.status_model, history.wait[history.log.last]
+    estimate = model.estimate(log, log.last, idle)
+    assert estimate is not None
+    return np.where(
+        np.isin(history.p_closed, (0, 1)), history.p_closed, model.classify(log, log.last, idle, *estimate)[1]
+    )
+
+
 class ReachClassifier(Stored):
     """Boosted trees that correct the rate after each activity.
 
@@ -42,7 +52,7 @@ class ReachClassifier(Stored):
         history = history.sample(MAX_EVENTS, seed)
         log, codes, self.activities = history.log, history.codes, history.activities
         there = log.codes(until)[log.last] < len(until)
-        going, followed = (1 - history.p_closed) * ~there, np.flatnonzero(log.followed)
+        going, followed = (1 - _forecast_p_closed(history)) * ~there, np.flatnonzero(log.followed)
         rates = np.ones(size := len(self.activities) + 1)
         for _ in range(EM_STEPS):
             expected = there + going * rates[codes[log.last]]
