@@ -20,12 +20,12 @@ def forecaster(tickets):
 
 @pytest.fixture(scope="module")
 def offers():
-    """After a check, 40% are accepted in about 10 days, and the rest are declined in about 2."""
+    """After a check, 40% are accepted in about 10 days, and a timer declines the rest after 2."""
     random, rows = np.random.default_rng(0), []
     for number in range(1_200):
         start = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(days=number / 10)
-        end, days = ("Accept", 10) if random.random() < 0.4 else ("Decline", 2)
-        times = start + np.cumsum([0, 1, days * random.lognormal(0, 0.15), 20]) * timedelta(days=1)
+        end, days = ("Accept", 10 * random.lognormal(0, 0.15)) if random.random() < 0.4 else ("Decline", 2)
+        times = start + np.cumsum([0, 1, days, 20]) * timedelta(days=1)
         rows += zip([str(number)] * 4, ["Offer", "Check", end, "File"], times, strict=True)
     log = EventLog.ordered(pl.DataFrame(rows, ["case", "activity", "timestamp"], orient="row"))
     return log.until(start)

@@ -15,6 +15,7 @@ import polars as pl
 from casecast import storage
 from casecast.errors import CasecastError, check_known
 from casecast.forecast.caseload import Caseload
+from casecast.forecast.clocked import ClockedPredictor
 from casecast.forecast.lessons import Lessons, with_attributes
 from casecast.io.as_of import resolve_as_of
 from casecast.io.read import read_log
@@ -30,7 +31,6 @@ from casecast.prediction.event_sampler import EventSampler
 from casecast.prediction.outcomes import Outcome
 from casecast.prediction.paths import Paths
 from casecast.prediction.prediction import Prediction
-from casecast.prediction.predictor import Predictor
 from casecast.prediction.quantiles import checked_levels
 from casecast.prediction.reach import Reach
 from casecast.prediction.rows import by_urgency, chance_in_words, with_kept
@@ -51,7 +51,7 @@ def listed(names: str | Sequence[str]) -> list[str]:
 
 
 @dataclass
-class Forecaster(Predictor):
+class Forecaster(ClockedPredictor):
     """Learns from a log, and forecasts the cases of any log of the same process.
 
     >>> import casecast
@@ -155,11 +155,13 @@ class Forecaster(Predictor):
                 timing = None if log.read_options.untimed else pool.submit(TimeModel().fit, history)
                 self.model = self._fitted_model(weighted := self._weighted(history))
             self.time_model = timing.result() if timing else None
-            self.reach = (
-                Reach(weighted, self.until, self._fitted_model, self.seed, baseline=baseline) if self.until else None
-            )
             if found := str(self.time_model or ""):
                 note(found)
+            self.reach = None
+            if self.until:
+                self.reach = Reach(
+                    weighted, self.until, self._fitted_model, self.time_model, self.seed, baseline=baseline
+                )
             self.paths, self.event_sampler = Paths(weighted), EventSampler(history, self.model, self.seed)
         self.read_options, self.screening, self.status_model = log.read_options, screening, history.status_model
         self.activities, self.trained_until = history.activities, moment
@@ -190,27 +192,6 @@ class Forecaster(Predictor):
         if log.read_options.untimed != self.read_options.untimed:
             raise CasecastError("Of the model and the log, one has timestamps and the other has none.")
         return log
-
-    def clock(self, deadline: DeadlineSetting = None) -> Clock:
-        """The remembered settings of the clock, overridden by those given."""
-        return Clock.of(self.deadline).overridden(Clock.of(deadline))
-
-    def deadline_in(self, log: EventLog, deadline: DeadlineSetting = None) -> Deadline | None:
-        """What `clock(deadline)` means in a log, which may be of one case; None if it has no deadline."""
-        if (clock := self.clock(deadline)) == self.deadline and self.own_deadline:
-            return self.own_deadline
-        known = [*self.known_activities, *(self.clock().paused_in or ())]
-        return (self.clock_defaults or ClockDefaults.of_old_model(log)).deadline(clock, log, known)
-
-    def reviewed_deadline(self, log: EventLog, deadline: DeadlineSetting = None) -> Deadline | None:
-        """As `deadline_in`, for a whole log: it says how the clock runs there, and refuses slips."""
-        if due := self.deadline_in(log, deadline):
-            if due.target != (self.own_deadline and self.own_deadline.target):
-                due.target.check_values(log)
-            due.review(log, self.clock(deadline))
-        elif deadline:
-            warn("The clock's settings do nothing without a deadline. Add --deadline.")
-        return due
 
     def predict(
         self,

@@ -194,7 +194,7 @@ class Predictor(Stored):
         if self.reach is None or self.reach.model is None:
             return self, prediction
         other = copy.copy(self)
-        vars(other).update(model=self.reach.model, paths=self.reach.paths)
+        vars(other).update(model=self.reach.model, paths=self.reach.paths, time_model=self.reach.time_model)
         return other, other.predict_prefixes(
             prediction.log, prediction.rows, prediction.idle, prediction.offset, prediction.queues
         )

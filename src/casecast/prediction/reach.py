@@ -13,6 +13,7 @@ from casecast.prediction.reach_classifier import ReachClassifier
 from casecast.storage import Stored
 from casecast.survival.history import History
 from casecast.survival.status import CLOSED, OPEN
+from casecast.survival.timing import TimeModel
 
 FEW_OTHER_ENDS = 0.02  # with a smaller share of cases that miss the milestone, they hardly alter the times
 LEAST_CHANCE = 0.05  # of getting there, for an open case to be learnt from
@@ -25,6 +26,7 @@ class Reach(Stored):
         history: Of episodes, so that the milestone is the last event of those that get there.
         until: The milestone's activities.
         fit: Fits the forecaster's kind of model to a history.
+        time_model: The forecaster's own. Its queues hold all cases, so they serve here too.
         baseline: The chance goes by the last activity alone.
     """
 
@@ -33,21 +35,32 @@ class Reach(Stored):
     model: Model | None
     """Of the cases that get there. None where nearly all do, so that the forecaster's own model serves."""
     paths: Paths | None
+    time_model: TimeModel | None
 
     def __init__(
-        self, history: History, until: Sequence[str], fit: Callable[[History], Model], seed: int, *, baseline: bool
+        self,
+        history: History,
+        until: Sequence[str],
+        fit: Callable[[History], Model],
+        time_model: TimeModel | None,
+        seed: int,
+        *,
+        baseline: bool,
     ) -> None:
         self.until, self.classifier = list(until), ReachClassifier(history, until, seed, baseline=baseline)
         log = history.log
         chance = self._chances(log, log.last, history.wait[log.last], history.p_closed)
         there = log.codes(until)[log.last] < len(until)
-        self.model = self.paths = None
+        self.model = self.paths = self.time_model = None
         if chance.mean() < 1 - FEW_OTHER_ENDS:
             # The E step of the mixture: an open case is censored, and weighs as much as it is likely to get there.
             kept = chance >= LEAST_CHANCE
             reaching = replace(history, p_closed=there.astype(np.float64), status=np.where(there, CLOSED, OPEN))
             reaching = reaching.cases(kept).weighted(chance[kept])
             self.model, self.paths = fit(reaching), Paths(reaching)
+            if time_model:  # another end may come by another timer, or at other hours
+                self.time_model = TimeModel().fit(reaching)
+                self.time_model.queues = time_model.queues
 
     def chances(self, prediction: Prediction) -> np.ndarray:
         """`p_reach`: 1 for a case that is there."""

@@ -22,12 +22,8 @@ LEAST_RATE = 1e-3  # keeps log odds finite
 
 def _forecast_p_closed(history: History) -> np.ndarray:
     """Each case's `p_closed` as a forecast gives it. The history's own is a weight for learning times."""
-    log, model, idle = history.log, history.status_model, history.wait[history.log.last]
-    estimate = model.estimate(log, log.last, idle)
-    assert estimate is not None
-    return np.where(
-        np.isin(history.p_closed, (0, 1)), history.p_closed, model.classify(log, log.last, idle, *estimate)[1]
-    )
+    forecast = history.status_model.at(history.log, history.wait[history.log.last]).p_stopped
+    return np.where(np.isin(history.p_closed, (0, 1)), history.p_closed, forecast)
 
 
 class ReachClassifier(Stored):
