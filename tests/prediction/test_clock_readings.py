@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from casecast import Clock, EventLog
@@ -59,6 +59,7 @@ def counted(events, start, now, allowed, counts):
 
 @pytest.mark.parametrize(("zone", "day"), CHANGES)
 @settings(max_examples=25)
+@example([(0, 0, 8)], set(), [([("Wait", 0)], -2, 1)], 5, "h")  # it ran out before a first event that pauses
 @given(shifts, st.sets(st.integers(0, 9), max_size=3), cases, st.integers(0, 150), st.sampled_from(["bh", "h"]))
 def test_due_dates_and_time_left_agree_with_a_plain_count(zone, day, shifts, days_off, cases, idle, unit):
     origin, holidays = datetime(day.year, day.month, day.day, tzinfo=UTC), [day + timedelta(n) for n in days_off]

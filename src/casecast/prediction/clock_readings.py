@@ -51,7 +51,7 @@ def read_clock(
 
     # Running time is elapsed time less pauses. Only the pauses that began before it reached the target put that off.
     target = began - stopped_by(_latest_below(elapsed, first, rows, began), began) + allowed
-    event = _latest_below(elapsed - stopped, first, rows, target)
-    due = target + stopped_by(event, np.where(event == rows, at, elapsed[event]))
+    event = _latest_below(running := elapsed - stopped, first, rows, target)
+    due = target + stopped_by(event, np.where((event == rows) & (running[event] < target), at, elapsed[event]))
     left = np.minimum(target - at + stopped_by(rows, at), allowed)
     return np.maximum(time.instants(due), start), left
