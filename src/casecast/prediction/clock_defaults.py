@@ -54,6 +54,8 @@ def _check_paused_states(names: Sequence[str], known: list[str]) -> None:
 
 @dataclass(frozen=True, eq=False)
 class ClockDefaults(Stored):
+    """The usual working hours and start column, past cases' pauses, and the timers that suggest a milestone."""
+
     hours: str
     started: str | None
     timelines: Timelines | None
