@@ -6,6 +6,7 @@ import pytest
 from processes import going_on, log_of_steps, moment
 
 from casecast import Forecaster
+from casecast.leakage.screening import screen_attributes
 from casecast.survival.history import History
 from casecast.survival.relevance import half_lives
 
@@ -43,3 +44,13 @@ def test_an_export_of_finished_cases_does_not_make_recent_cases_quick():
     rows = Forecaster().fit(finished).predict(past, as_of=moment(400), keep=["kind"])
     young = rows.filter(pl.col("timestamp") > moment(395), kind="complex")
     assert young["remaining_days"].mean() == pytest.approx(58, rel=0.1)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_kind_of_case_that_is_far_slower_is_kept_but_a_class_cut_from_the_duration_is_not(seed):
+    random = np.random.default_rng(seed)
+    opened, slow = np.sort(random.uniform(0, 400, 3_000)), random.random(3_000) < 0.4
+    days = np.where(slow, 60, 6) * random.lognormal(0, 0.5, len(slow))
+    kinds = {"kind": np.where(slow, "complex", "simple"), "speed": np.where(days > 6, "slow", "quick")}
+    log = log_of_steps({"Open": opened, "Close": opened + days}, **kinds)
+    assert screen_attributes(log).kept == ["kind"]

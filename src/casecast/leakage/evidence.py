@@ -34,7 +34,7 @@ CHANGED_CASES = 0.01  # the share of cases in which a case attribute may still c
 STATUS_VALUES, STAGE_VALUES, CLASS_VALUES = 30, 60, 6  # the most distinct values of a status, a stage, a duration class
 MIN_SHORTFALL = 10  # filled cases fewer than expected; chance gives that about once in 20,000
 MAX_SOURCES, MAX_ROWS = 20, 2_000  # the leaks that other attributes are compared with; the events that are tested
-THIN_STEPS = 40  # sorted durations are compared in steps of this fraction of them
+THIN_STEPS, THINNER = 40, 2  # sorted durations are compared in this many steps; a valley is so many times as sparse
 
 
 def find_leaks(
@@ -220,12 +220,13 @@ def _default_in_newest_cases(cases: CaseFutures, value: CaseValue) -> Iterator[s
 
 
 def _thin_at(durations: np.ndarray, place: int) -> bool:
-    """Whether sorted durations are far sparser around a place than on either side, as between two kinds of case."""
-    step = len(durations) // THIN_STEPS
-    if step < MIN_CASES / 2 or not 3 * step <= place < len(durations) - 3 * step or not durations[place - 3 * step]:
+    """Whether sorted durations are far sparser at a place than in the middle of both sides: they have two modes."""
+    step, count = len(durations) // THIN_STEPS, len(durations)
+    if step < MIN_CASES / 2 or not 2 * step <= place < count - 2 * step or not durations[place // 2 - step]:
         return False
-    before, around, after = np.diff(np.log(durations[place + step * np.array([-3, -1, 1, 3])]))
-    return bool(around > before + after > 0)
+    places = np.array([place // 2, place, (place + count) // 2])
+    before, around, after = np.log(durations[places + step] / durations[places - step])
+    return bool(around > THINNER * max(before, after) > 0)
 
 
 def _names_last_stage(cases: CaseFutures, value: CaseValue) -> Iterator[str]:

@@ -68,7 +68,7 @@ class Scoreboard:
         rows = rows.join(steps, on=["case", "step", "time"], how="semi", maintain_order="left")
         if not rows.height:
             return None
-        finished = (forecaster.predict(log, as_of=now, all_cases=True)["status"] == "closed").to_numpy()
+        finished = forecaster.caseload(log, as_of=now).closed
         unranked = {f"next_activity_{rank}": pl.lit(None, pl.String) for rank in (2, 3)}
         rows = with_truth_to(forecaster.milestone, rows.with_columns(as_of="time", **unranked), log, finished)
         rows = marked(rows, end_is_class=False)
