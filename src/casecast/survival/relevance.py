@@ -14,6 +14,7 @@ LEAST_WEIGHT = 0.03  # no case is forgotten altogether
 MOMENTS = np.linspace(0.6, 1, 7)  # shares of the cases at which the half-lives are tried, and the end
 LEAD = 0.04  # the share of the cases from the last one learnt from to the first one forecast
 EVIDENCE = 0.005  # the share by which each shorter half-life must lower the loss
+FINISH_EVIDENCE = 0.03  # the same for the time to the end, where a short one leaves little but censored cases
 TRIED_EVENTS, TRIED_ACTIVITIES = 30_000, 40
 TRIED_QUANTILES = 1 - np.linspace(0.9, 0.05, 10) ** 2  # the bins of durations in a trial
 MAIN_BRANCH = 0.1  # of the events after an activity
@@ -40,8 +41,8 @@ def _trials(place: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, list[np
             yield past, tested, [_decay(start - LEAD - place[past], half_life) for half_life in HALF_LIVES]
 
 
-def _best(losses: np.ndarray) -> float:
-    return HALF_LIVES[int(np.argmin(losses * (1 + EVIDENCE) ** np.arange(len(losses))))]
+def _best(losses: np.ndarray, evidence: float = EVIDENCE) -> float:
+    return HALF_LIVES[int(np.argmin(losses * (1 + evidence) ** np.arange(len(losses))))]
 
 
 def _next_half_life(place: np.ndarray, context: np.ndarray, following: np.ndarray) -> float:
@@ -56,15 +57,15 @@ def _next_half_life(place: np.ndarray, context: np.ndarray, following: np.ndarra
     return _best(losses)
 
 
-def _duration_half_life(
+def _duration_losses(
     place: np.ndarray, context: np.ndarray, began: np.ndarray, days: np.ndarray, ended: np.ndarray, now: float
-) -> float:
-    """The half-life whose life tables at past moments give the durations after them the highest censored likelihood.
+) -> np.ndarray:
+    """For each half-life, minus the censored log-likelihood of later durations under its tables of past moments.
 
     Each bin counts by its width in days. A table holds only what had been seen by its moment.
     """
     if not ended.any():
-        return np.inf
+        return np.zeros(len(HALF_LIVES))
     edges = np.unique(np.quantile(days[ended], TRIED_QUANTILES))
     shape, losses = (TRIED_ACTIVITIES + 1, len(edges) + 1), np.zeros(len(HALF_LIVES))
     bins, widths = np.searchsorted(edges, days), np.diff(edges, prepend=0)
@@ -83,7 +84,7 @@ def _duration_half_life(
         for number, (ends, lasts) in enumerate(tables(past, began[tested].min(), weightings)):
             hazards = (ends + 0.1) / (ends + lasts + 0.3)
             losses[number] -= (events * np.log(hazards) + survivors * np.log1p(-hazards)).sum(axis=0) @ widths
-    return _best(losses)
+    return losses
 
 
 def half_lives(history: History) -> tuple[float, float, float]:
@@ -104,10 +105,10 @@ def half_lives(history: History) -> tuple[float, float, float]:
     following = np.where(followed, np.minimum(history.next[rows], TRIED_ACTIVITIES) + 1, 0)
     durations = (history.wait[rows], followed), (history.remaining[rows], finished)
     wait, after = (
-        _duration_half_life(place[going], context[going], began[going], days[going], ended[going], history.now)
+        _duration_losses(place[going], context[going], began[going], days[going], ended[going], history.now)
         for days, ended in durations
     )
-    return _next_half_life(place[known], context[known], following[known]), wait, after
+    return _next_half_life(place[known], context[known], following[known]), _best(wait), _best(after, FINISH_EVIDENCE)
 
 
 def _untruncated(history: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
