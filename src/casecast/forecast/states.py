@@ -9,6 +9,7 @@ from casecast.forecast.forecaster import Forecaster, Moment
 from casecast.io.as_of import resolve_as_of
 from casecast.models.bayes.model import NetworkModel
 from casecast.prediction.prediction import Prediction
+from casecast.progress import muted
 from casecast.survival.status import CLOSED
 
 
@@ -47,4 +48,7 @@ def current_states(forecaster: Forecaster, log: Any, *, as_of: Moment = None) ->
         .agg(usual_next=pl.col("activity").get(pl.col("uses").arg_max()))
     )
     rows = pl.concat(forecaster.map_predictions(log.until(moment), moment, states))
+    with muted():
+        order = forecaster.predict(log, as_of=moment).select("case")
+    rows = order.join(rows, on="case", maintain_order="left_right")
     return rows.join(usual, on="state", how="left", maintain_order="left")

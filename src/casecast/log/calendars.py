@@ -24,6 +24,7 @@ SUMMER_TIMES = "Europe/London", "America/New_York", "Australia/Sydney"  # one zo
 LEAST_ZONE_GAIN, ZONE_EVENTS = 0.01, 20_000  # in log-likelihood for each event, on a sample of this many
 _NEAR_WEEKS = 4
 _INSTANT = 1e-9
+_GRID = 2.0**-32  # days
 
 
 def local_days(ticks: np.ndarray, zone: str) -> np.ndarray:
@@ -175,6 +176,11 @@ class Calendar(Stored):
         return OperationalClock(self, int(np.floor(days.min())), int(np.floor(days.max())) + 1)
 
 
+def on_grid(days: np.ndarray) -> np.ndarray:
+    """Operational times, rounded so that their sums are exact. A result then does not depend on a clock's origin."""
+    return np.rint(days / _GRID) * _GRID
+
+
 class OperationalClock:
     """Converts between local days and a calendar's operational time, of which an ordinary week has 7 days."""
 
@@ -185,14 +191,14 @@ class OperationalClock:
         of_year, of_month = _dates(dates)
         self.factors = calendar.by_date[of_year] * calendar.by_day_of_month[of_month]
         self.midnights = np.interp(np.arange(8) - _INSTANT, self.knots, self.elapsed)
-        self.starts = np.append(0, np.cumsum(self.factors * np.resize(np.diff(self.midnights), len(dates))))
+        self.starts = np.append(0, np.cumsum(on_grid(self.factors * np.resize(np.diff(self.midnights), len(dates)))))
 
     def operational(self, days: np.ndarray) -> np.ndarray:
-        days = days - self.monday + _INSTANT / 2
+        days = days + _INSTANT / 2 - self.monday
         day = np.clip(days.astype(np.int64), 0, len(self.factors) - 1)
         weekday = day % 7
         within = np.interp(days - (day - weekday), self.knots, self.elapsed) - self.midnights[weekday]
-        return self.starts[day] + self.factors[day] * within
+        return self.starts[day] + on_grid(self.factors[day] * within)
 
     def local_days(self, operational: np.ndarray) -> np.ndarray:
         day = np.clip(np.searchsorted(self.starts, operational) - 1, 0, len(self.factors) - 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from casecast.log import DAY, EventLog
-from casecast.log.calendars import Calendar, instants, learn_days_off, local_days, working_zone
+from casecast.log.calendars import Calendar, instants, learn_days_off, local_days, on_grid, working_zone
 from casecast.progress import enumerated
 from casecast.storage import Stored
 from casecast.survival.anchors import Anchors
@@ -126,10 +126,10 @@ def _on_calendar(calendar: Calendar, zone: str, now: np.ndarray, days: np.ndarra
     spans, fixed = np.diff(operational), days <= np.maximum(exempt, 0)[:, None]
     rates = (spans / (np.diff(bounds) + 1e-9) + 1e-6) * ~fixed
     chances = rates * ((~fixed).sum(axis=1) / (rates.sum(axis=1) + 1e-300))[:, None] + fixed
-    totals = np.cumsum(chances, axis=1) + (len(LEVELS) + 1) * np.arange(len(days))[:, None]
-    wanted = LEVELS * len(LEVELS) + (len(LEVELS) + 1) * np.arange(len(days))[:, None]
-    cell = np.searchsorted(totals.ravel(), wanted)
+    totals, wanted = np.cumsum(chances, axis=1), LEVELS * len(LEVELS)
+    apart = (len(LEVELS) + 1) * np.arange(len(days))[:, None]  # lays the rows end to end, for one search
+    cell = np.searchsorted((totals + apart).ravel(), wanted + apart)
     within = 1 - (totals.take(cell) - wanted) / chances.take(cell)
-    moved = clock.local_days(operational[:, :-1].take(cell) + within * spans.take(cell))
+    moved = clock.local_days(operational[:, :-1].take(cell) + on_grid(within * spans.take(cell)))
     moved = np.maximum(instants(moved, zone) - now[:, None], 0) / DAY
     return np.maximum.accumulate(np.where(fixed | (days >= HORIZON / 2), days, moved), axis=1)
