@@ -4,6 +4,7 @@ Times here are local days: days since 1970 on the wall clock of the log's time z
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,7 @@ FIXED_HOLIDAYS, CHANCE_CLOSURES = 0.03, 0.02  # prior shares of the dates that a
 SUMMER_TIMES = "Europe/London", "America/New_York", "Australia/Sydney"  # one zone for each common set of dates
 LEAST_ZONE_GAIN, ZONE_EVENTS = 0.01, 20_000  # in log-likelihood for each event, on a sample of this many
 _NEAR_WEEKS = 4
+_BLOCK = 4_096  # hours
 _INSTANT = 1e-9
 _GRID = 2.0**-32  # days
 
@@ -38,17 +40,24 @@ def local_days(ticks: np.ndarray, zone: str) -> np.ndarray:
 def instants(days: np.ndarray, zone: str) -> np.ndarray:
     """Local days as microseconds since 1970, to the millisecond. An hour that the clocks skip moves on an hour."""
     ticks = np.rint(days * (DAY // 1000)).astype(np.int64) * 1000
-    if zone == "UTC":
+    if zone == "UTC" or not ticks.size:
         return ticks
-    if ticks.size and ticks.size > np.ptp(hours := ticks // HOUR) + 1:  # quicker: each hour's offset is found once
-        starts = np.arange(hours.min(), hours.max() + 1) * HOUR
-        return ticks + (instants(starts / DAY, zone) - starts)[hours - hours.min()]
-    wall = pl.Series(ticks.ravel()).cast(pl.Datetime("us"))
-    times = wall.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
-    if times.has_nulls():
-        later = wall.dt.offset_by("1h").dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
-        times = times.fill_null(later)
-    return times.to_physical().fill_null(pl.Series(ticks.ravel())).to_numpy().reshape(ticks.shape)
+    hours = ticks // HOUR
+    first, last = int(hours.min()) // _BLOCK, int(hours.max()) // _BLOCK
+    offsets = np.concatenate([_offsets(zone, block) for block in range(first, last + 1)])
+    return ticks + offsets[hours - first * _BLOCK]
+
+
+@lru_cache(maxsize=256)
+def _offsets(zone: str, block: int) -> np.ndarray:
+    """For each hour on the wall clock in a block of them, the microseconds to add for its instant."""
+    ticks = pl.Series(np.arange(block * _BLOCK, (block + 1) * _BLOCK) * HOUR)
+    wall = ticks.cast(pl.Datetime("us"))
+    times, later = (
+        each.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        for each in (wall, wall.dt.offset_by("1h"))
+    )
+    return (times.fill_null(later).to_physical() - ticks).fill_null(0).to_numpy()
 
 
 def time_of_week(days: np.ndarray) -> np.ndarray:
