@@ -14,7 +14,7 @@ LEAST_WEIGHT = 0.03  # no case is forgotten altogether
 MOMENTS = np.linspace(0.6, 1, 7)  # shares of the cases at which the half-lives are tried, and the end
 LEAD = 0.04  # the share of the cases from the last one learnt from to the first one forecast
 EVIDENCE = 0.005  # the share by which each shorter half-life must lower the loss
-FINISH_EVIDENCE = 0.03  # the same for the time to the end, where a short one leaves little but censored cases
+FINISH_EVIDENCE = 0.03  # the same for the time to the end, if recent cases are open and so mostly censored
 TRIED_EVENTS, TRIED_ACTIVITIES = 30_000, 40
 TRIED_QUANTILES = 1 - np.linspace(0.9, 0.05, 10) ** 2  # the bins of durations in a trial
 MAIN_BRANCH = 0.1  # of the events after an activity
@@ -108,7 +108,8 @@ def half_lives(history: History) -> tuple[float, float, float]:
         _duration_losses(place[going], context[going], began[going], days[going], ended[going], history.now)
         for days, ended in durations
     )
-    return _next_half_life(place[known], context[known], following[known]), _best(wait), _best(after, FINISH_EVIDENCE)
+    evidence = EVIDENCE if history.finished_only else FINISH_EVIDENCE
+    return _next_half_life(place[known], context[known], following[known]), _best(wait), _best(after, evidence)
 
 
 def _untruncated(history: History) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
