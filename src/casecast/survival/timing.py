@@ -90,11 +90,10 @@ class TimeModel(Stored):
     ) -> np.ndarray:
         """Quantiles of the days from the instants `now`, each row on the calendar of its last activity."""
         groups, days = np.minimum(codes, len(calendars) - 1), days.copy()
-        for group in np.unique(groups):
+        movable = days[:, -1] + idle > self.follow_on_days
+        for group in np.unique(groups[movable]):
             if calendar := calendars[group]:
-                own = (groups == group) & (days[:, -1] + idle > self.follow_on_days)
-                if not own.any():
-                    continue
+                own = movable & (groups == group)
                 days[own] = _on_calendar(calendar, self.zone, now[own], days[own], self.follow_on_days - idle[own])
         return days
 
