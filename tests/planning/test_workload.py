@@ -113,7 +113,7 @@ def test_a_slip_is_refused(caseload, asked, message):
 
 
 def test_the_past_is_the_same_when_it_is_counted_in_pieces(ahead, caseload, monkeypatch):
-    monkeypatch.setattr("casecast.planning.process.COUNTED_CASES", 70)
+    monkeypatch.setattr("casecast.planning.flows.COUNTED_CASES", 70)
     pieces = caseload.workload("week", 5, by="department", deadline="15d")
     for table in ("past", "finishing", "groups"):
         assert_frame_equal(getattr(pieces, table), getattr(ahead, table))

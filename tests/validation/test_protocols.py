@@ -1,3 +1,4 @@
+import logging
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -8,6 +9,7 @@ from polars.testing import assert_frame_equal
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from casecast import CasecastError, Forecaster, evaluate, generate_log, read_log, write_log
+from casecast.validation import splits
 from casecast.validation.protocols import parse_split
 from casecast.validation.splitter import TimeSplit
 
@@ -120,3 +122,22 @@ def test_no_model_learns_from_the_column_of_folds(caplog):
     with caplog.at_level("INFO", "casecast"):
         evaluate(log.events.with_columns(fold=log.case_of % 2), "last-activity", split="fold", paths=False)
     assert "Left out 'fold'" in caplog.text
+
+
+@pytest.mark.parametrize("split", ["holdout", "folds", "2024-06-01", "part"])
+def test_a_large_log_is_backtested_on_a_sample_of_each_trial(split, monkeypatch, caplog):
+    monkeypatch.setattr(splits, "MAX_ASKED_EVENTS", 500)
+    monkeypatch.setattr(splits, "MAX_TRAINING_EVENTS", 1_000)
+    log = generate_log(1_000)
+    log = log.with_events(log.events.with_columns(part=pl.Series(log.case_of % 3)))
+    parsed, finished = parse_split(split, log, log.moment(log.ticks.max())), np.arange(log.n_cases) % 10 > 0
+    with caplog.at_level(logging.INFO, "casecast"):
+        whole, sampled = (list(parsed.trials(log, finished, 0, sample=sample)) for sample in (False, True))
+    for full, some in zip(whole, sampled, strict=True):
+        for part in ("given", "asked"):
+            cases = getattr(some, part).events["case"].implode()
+            assert getattr(some, part).events.equals(getattr(full, part).events.filter(pl.col("case").is_in(cases)))
+        assert some.exported or 900 < len(some.given) < 1_100
+    assert 400 < sum(len(trial.asked) for trial in sampled) < 600
+    drawn, held_out = (sum(trial.asked.n_cases for trial in trials) for trials in (sampled, whole))
+    assert f"Forecasting {drawn:,} of the {held_out:,} held-out cases" in caplog.text

@@ -28,7 +28,7 @@ from casecast.progress import muted, note, stage
 from casecast.survival.status import CLOSED
 from casecast.validation import splits
 from casecast.validation.protocols import Split, parse_split
-from casecast.validation.scores import SAID_CLOSED, marked, measures, rows_of, scores
+from casecast.validation.scores import marked, measures, rows_of, scores
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +100,7 @@ def evaluate(
         as_of: Later events only serve to rule out hindsight columns.
         all_closed: Every case in the log is finished.
         all_cases: False saves time and memory: `forecasts` then lacks the cases that were rightly taken for closed
-            at a cut. They count in no score.
+            at a cut, which count in no score. Other splits draw at most a million events' cases to forecast.
         paths: Scores the remaining paths too.
         deadline: Scores `p_late` for this deadline or `Clock` too. Default: the first forecaster's own.
         encodings: Compares these encodings, through the model "estimator".
@@ -125,7 +125,11 @@ def evaluate(
     for each in lessons.values():
         note(str(each))
     export, log, clock = log, each.seen, first.clock(deadline)
-    trials = {finish: split.trials(log, known.cases.is_finished, first.seed) for finish, known in lessons.items()}
+    sample = not all_cases and not any(each.model.across_cases for each in forecasters.values())
+    trials = {
+        finish: split.trials(log, known.cases.is_finished, first.seed, sample=sample)
+        for finish, known in lessons.items()
+    }
     # All trials are judged by one clock, whose hours are those known at the first date that the user chose.
     timed = log.until(split.moments[0]) if split.moments else log
     if due := ClockDefaults.learn(timed, each.cases.log.cases(each.cases.is_finished)).deadline(clock, log):
@@ -221,15 +225,16 @@ def forecast_trial(
     asked, unseen = trial.asked, len(forecaster.activities)
     shifts = rows_of(pl.DataFrame({"case": asked.events["case"][asked.first], "step": 1}), log) - asked.first
     following = np.where(log.followed, np.roll(log.codes(forecaster.activities), -1), unseen)
+    every_case, ends = all_cases or not trial.cut, asked.last + shifts
+    wanted = every_case | log.followed[ends] | ~finished[log.case_of[ends]]  # even if it is taken for closed
 
     def in_log(prediction: Prediction) -> np.ndarray:
         rows = prediction.offset + prediction.rows
         return rows + shifts[asked.case_of[rows]]
 
     def table(prediction: Prediction) -> pl.DataFrame:
-        if trial.cut and not all_cases:
-            ended = ~log.followed[rows := in_log(prediction)] & finished[log.case_of[rows]]
-            kept = ~(ended & (prediction.status == CLOSED) & (prediction.p_closed >= SAID_CLOSED))
+        if not every_case:
+            kept = wanted[asked.case_of[prediction.offset + prediction.rows]] | (prediction.status != CLOSED)
             kept[0] = True  # so that the columns keep their types where every case is closed
             prediction = prediction.only(kept)
         codes = following[in_log(prediction)]
@@ -238,7 +243,7 @@ def forecast_trial(
             true_probability=pl.Series(chance, dtype=pl.Float64)
         )
 
-    rows = pl.concat(forecaster.map_predictions(trial.asked, trial.cut, table))
+    rows = pl.concat(forecaster.map_predictions(trial.asked, trial.cut, table, closed_too=wanted))
     if forecaster.milestone and trial.cut is None:
         rows = rows.filter(~forecaster.milestone.episodes(trial.asked).beyond)
     return marked(with_truth_to(forecaster.milestone, rows, log, finished), end_is_class=trial.cut is None)

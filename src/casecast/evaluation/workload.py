@@ -9,7 +9,7 @@ from casecast.forecast.forecaster import Forecaster
 from casecast.forecast.lessons import Lessons
 from casecast.log.calendars import local_days
 from casecast.log.eventlog import DAY, EventLog, microseconds
-from casecast.planning.flows import Flows, Steps
+from casecast.planning.flows import Flows
 from casecast.planning.periods import is_part, local_bounds, place_in, suitable_period
 from casecast.planning.stays import Stays
 from casecast.planning.workload import Workload, stays_of
@@ -48,7 +48,6 @@ class WorkloadBacktest:
         log, self.as_of, self.per = known.seen, as_of, per
         going = known.cases.status == OPEN
         self.stays = stays_of(known.milestone, log, log.last[going], as_of)[0]
-        self.steps = Steps.past(self.stays)
         self.missed = None
         """The local days on which a case's clock ran out."""
         if due:
@@ -58,7 +57,7 @@ class WorkloadBacktest:
             self.missed = local_days(dates.filter((dates < pl.Series(ends)).fill_null(False)).to_numpy(), log.time_zone)
 
     def _happened(self, bounds: np.ndarray) -> dict[str, np.ndarray]:
-        flows = Flows.count(self.steps, np.zeros(len(self.steps.case), dtype=np.int64), 1, bounds)
+        flows = Flows.past(self.stays, bounds, None, self.stays.next)
         counts = {name: getattr(flows, name)[0] for name in ("arrivals", "completions", "backlog")}
         if self.missed is not None:
             counts["missed_deadlines"] = np.bincount(place_in(bounds, self.missed), minlength=len(bounds))[
@@ -85,17 +84,16 @@ class WorkloadBacktest:
             for name, true in self._happened(bounds).items()
         ]
         if team:
-            true = _backlog_by(self.stays, self.steps, team, ahead.finishing.to_series(), bounds)
+            true = _backlog_by(self.stays, team, ahead.finishing.to_series(), bounds)
             table = _scored(ahead.finishing, "team_backlog", "backlog", true, pl.col("holds"))
             tables.append(table.filter(pl.col("end").is_in(ahead.whole["end"].filter(shown).implode())))
         return pl.concat(tables).select(pl.lit(number).alias("trial"), pl.lit(self.per).alias("per"), pl.all())
 
 
-def _backlog_by(stays: Stays, steps: Steps, column: str, names: pl.Series, bounds: np.ndarray) -> np.ndarray:
+def _backlog_by(stays: Stays, column: str, names: pl.Series, bounds: np.ndarray) -> np.ndarray:
     """The true backlog for each row of a table of groups and periods."""
     owners = stays.owners(column)
-    groups = owners.of(stays.rows, stays.next[stays.rows])
-    backlog = Flows.count(steps, groups, len(owners.names) + 1, bounds).backlog
+    backlog = np.pad(Flows.past(stays, bounds, owners, stays.next).backlog, ((0, 1), (0, 0)))  # a row for other names
     places = names.replace_strict(owners.names, range(len(owners.names)), default=len(owners.names)).to_numpy()
     return backlog[places, np.arange(len(names)) % (len(bounds) - 1)]
 

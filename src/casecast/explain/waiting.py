@@ -20,24 +20,20 @@ def team_and_owner(log: EventLog, screening: Screening) -> list[str]:
 
 def _doers(log: EventLog, column: str, cases: pl.DataFrame) -> pl.Series:
     """Who did most of the recent events of each case's next activity: whoever held the case before, or one value."""
-    events = log.events.select("case", "activity", "timestamp", who=as_text(log.events[column]))
-    events = events.with_columns(holder=pl.col("who").forward_fill().over("case"))
-    who = pl.col("who")
-    recent = (
-        events.with_columns(same=who == pl.col("holder").shift().over("case"))
-        .drop_nulls("who")
-        .sort("timestamp", maintain_order=True)
-        .group_by("activity")
-        .tail(RECENT)
-        .filter(pl.len().over("activity") >= FEWEST)
-    )
+    values, who = as_text(log.events[column]), pl.col("who")
+    events = pl.DataFrame({"activity": log.codes(), "ticks": log.ticks}).with_row_index().filter(values.is_not_null())
+    rows = events.sort("ticks", maintain_order=True).group_by("activity").tail(RECENT)["index"].to_numpy()
+    before = log.carried_forward(values, rows - (later := log.step[rows] > 1))
+    recent = pl.DataFrame({"activity": log.events["activity"][rows], "who": values[rows], "later": later})
+    recent = recent.with_columns(same=pl.col("later") & (who == before)).filter(pl.len().over("activity") >= FEWEST)
     shares = recent.group_by(next_activity="activity").agg(
         usual=who.mode().min(), share=who.unique_counts().max() / pl.len(), same=pl.col("same").sum() / pl.len()
     )
-    rows = cases.join(events.select("case", "holder")[log.last], on="case", maintain_order="left")
-    rows = rows.join(shares, on="next_activity", how="left", maintain_order="left")
+    holders = pl.DataFrame({"case": log.events["case"][log.last], "holder": log.carried_forward(values, log.last)})
+    cases = cases.join(holders, on="case", maintain_order="left")
+    cases = cases.join(shares, on="next_activity", how="left", maintain_order="left")
     stays, usual = pl.col("same") > pl.max_horizontal("share", 0.5), pl.col("share") > 0.5
-    return rows.select(pl.when(stays).then("holder").when(usual).then("usual")).to_series()
+    return cases.select(pl.when(stays).then("holder").when(usual).then("usual")).to_series()
 
 
 def queue_places(forecaster: Predictor, queues: QueueSummary | None, log: EventLog) -> pl.DataFrame:
@@ -57,7 +53,8 @@ def _booked(forecaster: Predictor, log: EventLog) -> pl.DataFrame:
     ]
     for activity, name in forecaster.time_model.booked_dates() if forecaster.time_model else ():
         if log.events.schema.get(name) == pl.Datetime:
-            latest = log.events.select("case", "activity", booked_at=pl.col(name).forward_fill().over("case"))[log.last]
+            dates = log.carried_forward(log.events[name], log.last)
+            latest = log.events.select("case", "activity")[log.last].with_columns(booked_at=dates)
             found.append(latest.filter(activity=activity).select("case", booked_in=pl.lit(name), booked_at="booked_at"))
     return pl.concat(found)
 

@@ -55,10 +55,14 @@ def _milestone(finished: EventLog, defaults: ClockDefaults) -> tuple[list[str], 
     """The likely milestone, and the reason."""
     for timer in defaults.timers:
         return [timer.step], f"After this step, a timer seems to close a case in {in_words(timer.days)}."
-    cases = finished.events.filter(finished.step > 1).group_by("activity").agg(pl.col("case").n_unique())
-    for name, count in cases.sort("case", "activity", descending=True).rows():
-        if _MILESTONE.search(headers.words(name)) and count >= COMMON_SHARE * finished.n_cases:
-            return [name], f"{count / finished.n_cases:.0%} of the finished cases get to this step."
+    shares = [
+        (np.logical_or.reduceat((finished.codes() == code) & (finished.step > 1), finished.first).mean(), name)
+        for code, name in enumerate(finished.activities)
+        if _MILESTONE.search(headers.words(name))
+    ]
+    share, name = max(shares, default=(0, ""))
+    if share >= COMMON_SHARE:
+        return [name], f"{share:.0%} of the finished cases get to this step."
     return [], "Without one, forecasts run to a case's last event."
 
 

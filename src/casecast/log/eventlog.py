@@ -132,6 +132,13 @@ class EventLog:
     def _codes(self) -> dict[tuple[str, ...], np.ndarray]:
         return {}
 
+    def carried_forward(self, column: pl.Series, rows: np.ndarray | slice = slice(None)) -> pl.Series:
+        """Of a column with a place for each event: the case's latest value at these events, or null if it has none."""
+        if not column.has_nulls():
+            return column[rows]
+        given = column.is_not_null().to_numpy() | (self.step == 1)
+        return column[np.maximum.accumulate(np.arange(len(self), dtype=np.int32) * given)[rows]]
+
     def with_events(self, events: pl.DataFrame) -> Self:
         """A log read like this one. `events` must already be in the log's order."""
         return replace(self, events=events)

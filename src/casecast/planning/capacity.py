@@ -13,7 +13,6 @@ from casecast.planning.clocks import EVEN
 from casecast.survival.queues import FEWEST_DEPARTURES, Visits
 
 QUEUE, SPARE, INDEPENDENT, UNCLEAR, FEW = "queue", "spare", "independent", "unclear", "few"
-LATEST_STAYS = 10_000
 RECENT_WORK, LEAST_WORK = 400, 0.2  # the staff did this share of the busiest person's work, in so many departures
 DIVIDE, STANDARD_ERRORS = 0.5, 2.0  # the elasticity must be clearly on one side
 STRETCHES = 20  # of the log, between which errors are taken to be independent
@@ -120,7 +119,6 @@ def learn_capacity(
         people: Who did the work, as a code; negative if unknown.
         now: The present.
     """
-    entered, began, left, people = (part[-LATEST_STAYS:] for part in (entered, began, left, people))
     ended = np.isfinite(left)
     if ended.sum() < FEWEST_DEPARTURES:
         return Capacity(FEW)

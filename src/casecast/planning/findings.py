@@ -60,8 +60,8 @@ def bottleneck(process: Process, groups: pl.DataFrame | None) -> str:
             f"The bottleneck is {group[groups.columns[0]]!r}: it gets more than it has been clearing, and the "
             f"{group['holds']:,.0f} cases that it holds will grow to about {group['backlog']:,.0f}."
         )
-    rows = stays.rows
-    days = np.maximum(stays.until[rows] - np.maximum(stays.days[rows], stays.now - process.near), 0)
+    rows = stays.rows[stays.until(stays.rows) > stays.now - process.near]
+    days = np.maximum(stays.until(rows) - np.maximum(stays.days[rows], stays.now - process.near), 0)
     if not days.sum():
         return ""
     shares = np.bincount(stays.tasks(rows, process.ends[rows]), days) / days.sum()

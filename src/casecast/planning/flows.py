@@ -1,14 +1,17 @@
 """Counts of the cases that come, move and leave in each period. The same count serves the past and the forecast."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Self
 
 import numpy as np
 
 from casecast.planning.periods import place_in
-from casecast.planning.stays import Stays
+from casecast.planning.stays import Owners, Stays
 from casecast.survival.curves import tally
+
+COUNTED_CASES = 100_000  # whose past flows are counted at a time, so that memory stays small
 
 
 @dataclass(frozen=True)
@@ -20,13 +23,6 @@ class Steps:
     end: np.ndarray
     weight: np.ndarray
     """How many cases it stands for."""
-
-    @classmethod
-    def past(cls, stays: Stays, rows: np.ndarray | None = None) -> Self:
-        """What the log shows, with a step for each of `stays.rows`, or of those of some whole cases."""
-        rows = stays.rows if rows is None else rows
-        end = np.where(stays.censored[rows], np.inf, stays.until[rows])
-        return cls(stays.log.case_of[rows], stays.days[rows], end, np.ones(len(rows)))
 
     @cached_property
     def first(self) -> np.ndarray:
@@ -69,6 +65,19 @@ class Flows:
             handed_on=total(left, weight * ~last)[:, 1:],
             waited=total(left, weight * (np.minimum(end, bounds[-1]) - begin))[:, 1:],
         )
+
+    @classmethod
+    def past(cls, stays: Stays, bounds: np.ndarray, owners: Owners | None, ends: np.ndarray) -> Self:
+        """What the log shows between these local days. `ends` has, for each row, the event that ends its stay."""
+
+        def count(rows: np.ndarray) -> Self:
+            end = np.where(stays.censored[rows], np.inf, stays.until(rows))
+            steps = Steps(stays.log.case_of[rows], stays.days[rows], end, np.ones(len(rows)))
+            groups = owners.of(rows, ends[rows]) if owners else np.zeros(len(rows), dtype=np.int64)
+            return cls.count(steps, groups, len(owners.names) if owners else 1, bounds)
+
+        starts = stays.log.first[COUNTED_CASES::COUNTED_CASES]
+        return reduce(add, map(count, np.split(stays.rows, stays.rows.searchsorted(starts.astype(np.int32)))))
 
     def __add__(self, other: Self) -> Self:
         """The flows of two sets of cases together."""

@@ -1,8 +1,7 @@
 """All that planning learns from a log as it stands: its calendars, arrivals, routes and stations."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import add
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from casecast.leakage.screening import Screening
 from casecast.log.holidays import Holidays
 from casecast.planning.arrivals import Arrivals
 from casecast.planning.clocks import Dates, EventClock
-from casecast.planning.flows import Flows, Steps
+from casecast.planning.flows import Flows
 from casecast.planning.periods import Blocks
 from casecast.planning.routes import RouteSampler
 from casecast.planning.stations import Station, find_stations
@@ -19,7 +18,6 @@ from casecast.prediction.people import OWNERS, TEAMS, columns_named
 
 FEWEST_OVER, LEAST_OVER = 10, 0.05  # cases, and their share; with fewer over, a log may only list the open ones
 TRIAL_ROUTES, TRIAL_STAYS = 4_000, 40_000  # the most that are drawn to measure the demand on each station
-COUNTED_CASES = 100_000  # whose past flows are counted at a time, so that memory stays small
 NEAR_BLOCKS = 4  # over which the coming load and the recent pace are averaged
 
 
@@ -36,6 +34,12 @@ class Load:
         return (self.coming + self.waiting / days) / self.rate
 
 
+def _waits(stays: Stays, clock: EventClock) -> np.ndarray:
+    """The length of each stay so far, in operational time."""
+    entered = clock.operational(stays.days)
+    return np.maximum(np.where(stays.censored, 0, entered[stays.next]) - entered, 0)
+
+
 class Process:
     """A log's process, for a forecast up to the local day `end`."""
 
@@ -50,9 +54,7 @@ class Process:
         self.teams, self.people = (
             next(map(stays.owners, columns_named(log, screening, kind)), None) for kind in (TEAMS, OWNERS)
         )
-        self.entered = self.work_clock.operational(stays.days)
-        waits = np.maximum(np.where(stays.censored, 0, self.entered[stays.next]) - self.entered, 0)
-        self.sampler = RouteSampler(stays, waits, self.blocks.days, self.teams)
+        self.sampler = RouteSampler(stays, _waits(stays, self.work_clock), self.blocks.days, self.teams)
         self.ends = stays.next.copy()
         """For each row, the event that ends its stay. For a stay that goes on, a likely one."""
         going = np.flatnonzero(stays.censored)
@@ -65,7 +67,7 @@ class Process:
     @cached_property
     def station_of(self) -> np.ndarray:
         """For each row, the number of its stay's station; or the number of stations, if it has none."""
-        numbers = np.full(len(self.stays.log), len(self.stations))
+        numbers = np.full(len(self.stays.log), len(self.stations), dtype=np.int16)
         for number, station in enumerate(self.stations):
             numbers[station.rows] = number
         return numbers
@@ -94,10 +96,4 @@ class Process:
 
     def past(self, bounds: np.ndarray, owners: Owners | None = None) -> Flows:
         """What happened between these local days."""
-
-        def count(rows: np.ndarray) -> Flows:
-            groups = owners.of(rows, self.ends[rows]) if owners else np.zeros(len(rows), dtype=np.int64)
-            return Flows.count(Steps.past(self.stays, rows), groups, len(owners.names) if owners else 1, bounds)
-
-        starts = self.stays.log.first[COUNTED_CASES::COUNTED_CASES]
-        return reduce(add, map(count, np.split(self.stays.rows, self.stays.rows.searchsorted(starts))))
+        return Flows.past(self.stays, bounds, owners, self.ends)

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from casecast.planning.stays import Owners, Stays
+from casecast.planning.stays import Owners, Stays, rows_where
 from casecast.survival.curves import TAIL
 
 HALF_LIFE_BLOCKS, HALF_LIFE_CASES = 6, 100  # a stay's weight halves over the longer of these
@@ -53,24 +53,28 @@ class RouteSampler:
     def __init__(self, stays: Stays, waits: np.ndarray, block: float, teams: Owners | None) -> None:
         self.stays, self.waits, log = stays, waits, stays.log
         half_life = max(HALF_LIFE_BLOCKS * block, stays.now - stays.days[log.first[-HALF_LIFE_CASES:][0]])
-        self.weights = 0.5 ** ((stays.now - stays.days) / half_life) + LEAST_WEIGHT
-        self.places = log.codes().astype(np.int64)
+        weights = 0.5 ** ((stays.now - stays.days) / half_life) + LEAST_WEIGHT
+        self.places = log.codes()
         """Stays are alike if they follow the same activity, and are with the same team."""
         if teams and not teams.doers:
             pairs = self.places * (size := len(teams.names) + 1) + teams.codes + 1
             self.places = np.where(np.bincount(pairs, log.followed)[pairs] >= FEWEST_OF_TEAM, pairs, self.places * size)
-        self.keys = self.places + waits / (2 * waits.max() + 1)  # in order of place, then of wait
-        rows = np.flatnonzero(log.followed | stays.censored)
-        self.rows = rows[np.argsort(self.keys[rows])]
-        self.sorted, self.totals = self.keys[self.rows], np.append(0, np.cumsum(self.weights[self.rows]))
+        self.wait_scale = 2 * waits.max() + 1
+        self.rows = rows_where(log.followed | stays.censored)
+        self.rows = self.rows[np.argsort(self._keys(self.rows))]
+        self.sorted, self.totals = self._keys(self.rows), np.append(0, np.cumsum(weights[self.rows]))
+        self.first_totals = np.cumsum(weights[log.first])
         self.ended = self.rows[log.followed[self.rows]]
         self.ended_places = self.places[self.ended]
 
+    def _keys(self, rows: np.ndarray) -> np.ndarray:
+        """Numbers that put stays in order of place, then of wait."""
+        return self.places[rows] + self.waits[rows] / self.wait_scale
+
     def first_rows(self, count: int, random: np.random.Generator) -> np.ndarray:
         """The first events of the past cases that so many new ones follow."""
-        totals = np.cumsum(self.weights[self.stays.log.first])
         levels = (random.permutation(count) + random.random()) / max(count, 1)
-        return self.stays.log.first[np.searchsorted(totals, levels * totals[-1])]
+        return self.stays.log.first[np.searchsorted(self.first_totals, levels * self.first_totals[-1])]
 
     def outcomes(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """For stays that go on: an ended one that each turns out like, and its whole wait.
@@ -80,7 +84,7 @@ class RouteSampler:
         rows, going = rows.copy(), np.arange(len(rows))
         outwaited = np.zeros(len(rows), dtype=bool)
         while len(going):
-            low = np.searchsorted(self.sorted, self.keys[rows[going]], side="right")
+            low = np.searchsorted(self.sorted, self._keys(rows[going]), side="right")
             high = np.searchsorted(self.sorted, self.places[rows[going]] + 1)
             outwaited[going[low == high]] = True
             going, low, high = (part[low < high] for part in (going, low, high))

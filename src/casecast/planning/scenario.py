@@ -93,7 +93,7 @@ def _stays_of(process: Process, name: str) -> np.ndarray:
 
 def _waiting_by_kind(process: Process, rows: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
     """The share of these stays' time at each station, and at stations of each kind."""
-    days = process.stays.until[rows] - process.stays.days[rows] + 1e-9
+    days = process.stays.until(rows) - process.stays.days[rows] + 1e-9
     shares = np.bincount(process.station_of[rows], days, len(process.stations) + 1) / days.sum()
     kinds = np.array([*(station.capacity.kind for station in process.stations), FEW])
     return shares[:-1], {kind: shares[kinds == kind].sum() for kind in (QUEUE, SPARE, INDEPENDENT, UNCLEAR, FEW)}

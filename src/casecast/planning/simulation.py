@@ -10,7 +10,7 @@ from casecast.planning.flows import Steps
 from casecast.planning.periods import ROUNDING
 from casecast.planning.process import Load, Process
 from casecast.planning.routes import Routes
-from casecast.survival.curves import LEVELS, TAIL
+from casecast.survival.quantiles import at_levels
 
 STAYS, MOST_RUNS = 80_000, 64  # runs are added until they have about this many stays
 MOST_NEW_STAYS = 1_000_000  # beyond them, each simulated new case stands for several
@@ -126,19 +126,15 @@ def _running_sums(values: np.ndarray, first: np.ndarray) -> np.ndarray:
 def _own_finishes(process: Process, remaining: np.ndarray, runs: int, random: np.random.Generator) -> np.ndarray:
     """For each open case and run, a local day from its forecast. The levels are stratified."""
     clock, count = process.finish_clock, len(remaining)
-    known = np.pad(clock.operational(process.stays.now + remaining.astype(np.float64)), ((0, 0), (1, 0)))
+    quantiles = clock.operational(process.stays.now + remaining.astype(np.float64))
     levels = (np.arange(runs) + (random.permutation(count)[:, None] + 0.5) / max(count, 1)) / runs
-    place = np.interp(levels, np.append(0, LEVELS), np.arange(len(LEVELS) + 1))
-    below = np.minimum(place.astype(np.int64), len(LEVELS) - 1)
-    low, high = (np.take_along_axis(known, below + side, axis=1) for side in (0, 1))
-    tail = np.maximum((1 - LEVELS[-1]) / (1 - levels), 1) ** (1 / TAIL)
-    return np.maximum(clock.local_days((low + (high - low) * (place - below)) * tail), process.stays.now).ravel()
+    return np.maximum(clock.local_days(at_levels(quantiles, levels)), process.stays.now).ravel()
 
 
 def _last_step_ends(process: Process, rows: np.ndarray, begin: np.ndarray) -> np.ndarray:
     """The ends of last steps that repeat these stays, by the calendar of finishes, such as a payment run's."""
     clock, stays = process.finish_clock, process.stays
-    waits = clock.operational(stays.until[rows]) - clock.operational(stays.days[rows])
+    waits = clock.operational(stays.until(rows)) - clock.operational(stays.days[rows])
     return np.maximum(clock.local_days(clock.operational(begin) + waits), begin)
 
 
@@ -154,7 +150,7 @@ def _queues_met(
         load, plain = _load(process, number, change), process.load(number)
         if capacity.kind == QUEUE or load.coming / load.rate > max(STRAINED, plain.coming / plain.rate):
             ended = station.rows[~stays.censored[station.rows]]
-            latest = ended[np.argsort(stays.until[ended])[-LATEST_TO_LEAVE:]]
+            latest = ended[np.argsort(stays.until(ended))[-LATEST_TO_LEAVE:]]
             head = np.quantile(stays.days[latest], LATE_FOR_QUEUE) if capacity.in_order else -np.inf
             met[(stations == number) & ~(present & (stays.days[origins][routes.case] < head))] = number
     return met
@@ -169,7 +165,8 @@ def _queue_waits(
     run = np.append(
         np.arange(cases.is_open.sum()) % cases.runs, random.integers(cases.runs, size=(~cases.is_open).sum())
     )
-    since = np.where(cases.is_open, process.entered[cases.origins], ready)  # today's cases keep their places
+    entered = process.work_clock.operational(process.stays.days[cases.origins])
+    since = np.where(cases.is_open, entered, ready)  # today's cases keep their places
     elsewhere = _running_sums(np.where(stations >= 0, 0, routes.wait), first)[steps]
     opens = np.diff(case, prepend=-1) != 0
     gaps = np.where(np.roll(opens, -1), -1, np.maximum(np.diff(elsewhere, append=0), 0))  # to the case's next queue

@@ -13,7 +13,6 @@ from casecast.io.values import as_text
 from casecast.log import EventLog
 from casecast.log.calendars import local_days
 from casecast.log.read_options import CHANGE, SNAPSHOT, UPDATE
-from casecast.prediction.targets import latest_values
 
 NOBODY, OTHERS = "(none)", "(others)"
 MOST_VALUES = 500
@@ -52,22 +51,25 @@ class Stays:
         self.now = float(local_days(np.array([now]), log.time_zone)[0])
         self.began = _starts(log)
         """For each event, the local day on which work on it began; NaN where the log does not say."""
-        starting = _matching(log, _BEFORE_COMPLETION)
-        kept = ~starting | (log.step == 1) | (~log.followed & ~going[log.case_of])
-        self.log = log = log if kept.all() else log.with_events(log.events.filter(kept))
-        self.began, self.starting = self.began[kept], starting[kept]
+        self.starting = _matching(log, _BEFORE_COMPLETION)
+        if not (kept := ~self.starting | (log.step == 1) | (~log.followed & ~going[log.case_of])).all():
+            log = log.with_events(log.events.filter(kept))
+            self.began, self.starting = self.began[kept], self.starting[kept]
+        self.log = log
         self.days, self.going = local_days(log.ticks, log.time_zone), going
         self.censored = ~log.followed & going[log.case_of]
-        self.next = np.arange(len(log)) + log.followed
-        self.until = np.where(self.censored, self.now, self.days[self.next])
-        """When each stay ended, or the present."""
+        self.next = np.arange(len(log), dtype=np.int32) + log.followed
         self.are_states = log.read_options.rows in (UPDATE, CHANGE, SNAPSHOT)
         """An event names the state that the case is then in, not work that was done."""
 
     @cached_property
     def rows(self) -> np.ndarray:
         """The rows that have a stay. A case that was over with its first event has one of no length."""
-        return np.flatnonzero(self.log.followed | self.censored | (self.log.step == 1))
+        return rows_where(self.log.followed | self.censored | (self.log.step == 1))
+
+    def until(self, rows: np.ndarray) -> np.ndarray:
+        """When each of these stays ended, or the present."""
+        return np.where(self.censored[rows], self.now, self.days[self.next[rows]])
 
     def tasks(self, rows: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """The code of what each stay is called by: its state, or the activity that it waits for."""
@@ -75,18 +77,23 @@ class Stays:
 
     def owners(self, column: str) -> Owners:
         """Up to `MOST_VALUES` values, the commonest first."""
-        log, every = self.log, np.arange(len(self.log))
-        own = as_text(log.events[column])
-        latest = own if column == "activity" else as_text(latest_values(log, column, every))
+        log, own = self.log, as_text(self.log.events[column])
+        own = own.cast(pl.Enum(own.unique().drop_nulls().sort()))
+        latest = log.carried_forward(own)
         later = own.is_not_null() & pl.Series((log.step > 1) & ~np.roll(self.starting, 1))
         kept = (own == latest.shift()).filter(later).fill_null(False)
         holds = _HOLDS.search(words(column)) or self.are_states
         doers = not holds and kept.sum() < KEPT_SHARE * len(kept)
         values = (own if doers else latest).rename("value")
-        counts = values.drop_nulls().value_counts().sort("count", "value", descending=[True, False])
-        names = counts["value"].filter(~counts["value"].is_in([NOBODY, OTHERS])).head(MOST_VALUES).to_list()
-        codes = values.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(len(names))
+        ranked = values.drop_nulls().value_counts().sort("count", "value", descending=[True, False])["value"]
+        names = [name for name in ranked.head(MOST_VALUES + 2) if name not in (NOBODY, OTHERS)][:MOST_VALUES]
+        codes = values.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int16).fill_null(len(names))
         return Owners(column, [*names, OTHERS, NOBODY], codes.to_numpy() + values.is_null().to_numpy(), doers)
+
+
+def rows_where(mask: np.ndarray) -> np.ndarray:
+    """The marked rows, in 32 bits. Planning holds several such arrays, each about as long as the log."""
+    return np.arange(len(mask), dtype=np.int32)[mask]
 
 
 def _matching(log: EventLog, pattern: str) -> np.ndarray:
@@ -101,7 +108,7 @@ def _starts(log: EventLog) -> np.ndarray:
     if log.read_options.start and DURATION in log.attributes:
         return local_days(log.ticks, log.time_zone) - log.events[DURATION].cast(pl.Float64).to_numpy()
     if not (starts := _matching(log, r"\+start$")).any():
-        return np.full(len(log), np.nan)
+        return np.broadcast_to(np.nan, len(log))
     tasks = np.unique([name.rpartition("+")[0] for name in log.activities], return_inverse=True)[1]
     days = np.where(starts, local_days(log.ticks, log.time_zone), np.nan)
     events = pl.DataFrame({"case": log.case_of, "task": tasks[log.codes()], "day": days})

@@ -50,11 +50,12 @@ class Counts:
     def steps(self) -> Steps:
         """An open case's first step reaches back to when it came to its group."""
         process, future, stays = self.process, self.future, self.process.stays
-        rows, log = np.arange(len(stays.log)), stays.log
-        past = self.owners.of(rows, process.ends) if self.owners else np.zeros(len(log))
-        came = np.maximum.accumulate(rows * ((log.step == 1) | (past != np.roll(past, 1))))
+        rows = np.flatnonzero(stays.going[stays.log.case_of])
+        past = self.owners.of(rows, process.ends[rows]) if self.owners else np.zeros(len(rows))
+        came = np.maximum.accumulate(rows * ((stays.log.step[rows] == 1) | (past != np.roll(past, 1))))
+        came = came[np.searchsorted(rows, future.origins[future.is_open])]
         begin = future.steps.begin.copy()
-        begin[np.flatnonzero(future.steps.first)[future.is_open]] = stays.days[came[future.origins[future.is_open]]]
+        begin[np.flatnonzero(future.steps.first)[future.is_open]] = stays.days[came]
         return replace(future.steps, begin=begin)
 
     @cached_property

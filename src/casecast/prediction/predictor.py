@@ -72,7 +72,7 @@ class Predictor(Vocabulary):
         offset: int = 0,
         queues: QueueSummary | None = None,
         *,
-        closed_too: bool = True,
+        closed_too: bool | np.ndarray = True,
     ) -> Prediction:
         """The prediction for some prefixes.
 
@@ -84,14 +84,16 @@ class Predictor(Vocabulary):
                 the end says that.
             offset: Where `log` begins in the log that it is a chunk of.
             queues: The `queue_summary` of the moment. Without it, each case is forecast on its own.
-            closed_too: Without it, closed prefixes other than the first may be left out, which spares the model's work.
+            closed_too: For all prefixes, or for each: whether it is wanted if it is closed. Those that are not may be
+                left out, apart from the first, which spares the model's work.
         """
         seen, novel = self._in_own_words(log)
         seen = self.milestone.episodes(seen).aligned if self.milestone else seen
         estimate = None if idle is None else self.status_model.estimate(seen, rows, idle)
         idle = np.zeros(len(rows)) if idle is None else idle
-        if estimate and not closed_too and not self.rules:  # a rule may keep a case open
-            kept = (self.status_model.classify(seen, rows, idle, *estimate).status != CLOSED) | (rows == rows[0])
+        if estimate and not np.all(closed_too) and not self.rules:  # a rule may keep a case open
+            status = self.status_model.classify(seen, rows, idle, *estimate).status
+            kept = (status != CLOSED) | closed_too | (rows == rows[0])
             rows, idle, estimate = rows[kept], idle[kept], (estimate[0][kept], estimate[1][kept])
         belief = self.model.predict(seen, rows, idle)
         if share := self.small_sample_blur:
@@ -127,12 +129,12 @@ class Predictor(Vocabulary):
         work: Callable[[Prediction], T],
         queues: QueueSummary | None = None,
         *,
-        closed_too: bool = True,
+        closed_too: bool | np.ndarray = True,
     ) -> Iterator[T]:
         """The results of `work` on the prediction of each chunk of cases, in order, from all cores.
 
         A prediction is of each case at `as_of`, where the log must end; or, without `as_of`, of every event.
-        `queues` and `closed_too` are as for `predict_prefixes`.
+        `queues` and `closed_too` are as for `predict_prefixes`; the latter is about cases.
         """
         self.warn_of_novelty(log)
         if as_of and not queues:
@@ -143,7 +145,8 @@ class Predictor(Vocabulary):
             rows = np.arange(first[0], last[-1] + 1) if as_of is None else last
             part, offset = (log, 0) if self.model.across_cases else (log.cases(cases), int(first[0]))
             idle = None if as_of is None else idle_days(log, rows, as_of)
-            return work(self.predict_prefixes(part, rows - offset, idle, offset, queues, closed_too=closed_too))
+            wanted = np.broadcast_to(closed_too, log.n_cases)[cases]
+            return work(self.predict_prefixes(part, rows - offset, idle, offset, queues, closed_too=wanted))
 
         return in_chunks(log, chunk, "Forecasting", every_event=as_of is None)
 

@@ -24,7 +24,8 @@ def with_kept(rows: pl.DataFrame, prediction: Prediction, keep: Sequence[str]) -
     """Adds the latest value of these attributes."""
     if not keep:
         return rows
-    latest = prediction.log.events.select(pl.col(keep).forward_fill().over("case"))[prediction.rows]
+    log = prediction.log
+    latest = pl.DataFrame([log.carried_forward(log.events[name], prediction.rows) for name in keep])
     return rows.hstack(latest.rename({name: f"log_{name}" for name in keep if name in rows.columns}))
 
 

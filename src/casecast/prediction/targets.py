@@ -63,11 +63,7 @@ def latest_values(log: EventLog, name: str, rows: np.ndarray) -> pl.Series:
     """A column's latest value in the case at each of these events; null where it has none, or the log lacks it."""
     if name not in log.attributes:
         return pl.Series(name, [None] * len(rows), pl.String)
-    column = log.events[name]
-    if not column.has_nulls():
-        return column[rows]
-    latest = np.maximum.accumulate(np.where(column.is_null().to_numpy(), -1, np.arange(len(log))))[rows]
-    return column[np.where(latest >= log.first[log.case_of[rows]], latest, rows)]
+    return log.carried_forward(log.events[name], rows)
 
 
 def _end_of_bare_dates(dates: pl.Series) -> pl.Series:

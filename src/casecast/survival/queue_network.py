@@ -40,7 +40,7 @@ def _visits(log: EventLog, rows: np.ndarray, now: int, calendar: Calendar | None
 
 
 def _latest_values(log: EventLog, column: str) -> pl.Series:
-    return log.events.select(pl.col(column).cast(pl.String).forward_fill().over("case")).to_series()
+    return log.carried_forward(log.events[column].cast(pl.String))
 
 
 @dataclass

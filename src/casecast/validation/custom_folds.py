@@ -15,10 +15,10 @@ from casecast.io.values import as_text
 from casecast.log import EventLog
 from casecast.log.read_options import ReadOptions
 from casecast.progress import enumerated, note
+from casecast.validation.splits import Fold
 
 MAX_FOLDS = 50
 TRAIN, TEST = ("train", "training"), ("test", "testing")
-Fold = tuple[np.ndarray, np.ndarray]  # masks of the cases to learn from, and of those to forecast
 
 
 def custom_folds(given: Any, log: EventLog, finished: np.ndarray) -> list[Fold]:

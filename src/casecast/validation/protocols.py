@@ -46,19 +46,18 @@ class Split:
         """Whether its trials learn from exports of earlier moments, open cases included."""
         return self.kind in ("live", "cut-off")
 
-    def trials(self, log: EventLog, finished: np.ndarray, seed: int) -> Sequence[Trial]:
-        """The trials on a log, given the mask of its finished cases."""
+    def trials(self, log: EventLog, finished: np.ndarray, seed: int, *, sample: bool = False) -> Sequence[Trial]:
+        """The trials on a log, given the mask of its finished cases. `sample` is as for `splits.of_folds`."""
         match self.kind:
             case "live":
                 return splits.live(log, self.moments)
             case "holdout":
-                return splits.holdout(log.cases(finished), self.share)
+                return splits.holdout(log, self.share, finished, sample)
             case "folds":
-                return splits.folds(log.cases(finished), seed)
+                return splits.folds(log, seed, finished, sample)
             case "cut-off":
-                return splits.cut_off(log, finished, self.moments[0])
-        folds = custom_folds(self.folds, log, finished)
-        return splits.Trials(lambda pair: Trial(log.cases(pair[0]), log.cases(pair[1])), folds)
+                return splits.cut_off(log, finished, self.moments[0], sample)
+        return splits.of_folds(log, custom_folds(self.folds, log, finished), sample)
 
 
 def parse_split(split: Any, log: EventLog, end: datetime) -> Split:

@@ -9,9 +9,14 @@ import numpy as np
 
 from casecast.errors import CasecastError
 from casecast.log import EventLog
+from casecast.log.sampling import MAX_TRAINING_EVENTS, sample_cases
+from casecast.progress import note
 
 CUTS = (0.5, 0.65, 0.8)  # shares of the events
 HOLDOUT = 0.75  # the share of the cases that come before those that are forecast
+FOLDS = 5
+MAX_ASKED_EVENTS = 1_000_000  # that the trials of a sampled split forecast in all
+Fold = tuple[np.ndarray, np.ndarray]  # masks of the cases to learn from, and of those to forecast
 
 
 @dataclass(frozen=True)
@@ -50,30 +55,51 @@ def live(log: EventLog, cuts: Sequence[datetime] = ()) -> Trials:
     return Trials(lambda cut: Trial(seen := log.until(cut), seen, cut, cut), cuts or live_cuts(log))
 
 
-def holdout(log: EventLog, share: float = HOLDOUT) -> list[Trial]:
-    """The cases after the first `share` by start. Earlier cases that had not finished when they began are left out."""
-    count = int(round(log.n_cases * share, 6))
-    done = ended_before(log, count) if 0 < count < log.n_cases else np.zeros(0, dtype=bool)
-    if not done.any():
+def holdout(log: EventLog, share: float = HOLDOUT, among: np.ndarray | None = None, sample: bool = False) -> Trials:
+    """The cases after the first `share` by start. Earlier cases that had not finished when they began are left out.
+
+    `among` marks the cases to divide, by default all; `sample` is as for `of_folds`.
+    """
+    among = np.ones(log.n_cases, dtype=bool) if among is None else among
+    later = among & (np.cumsum(among) > int(round(among.sum() * share, 6)))
+    if not later.any() or not (done := among & ended_before(log, int(later.argmax()))).any():
         raise CasecastError(f"No case finished before the last {1 - share:.0%} of the cases began. Try --split folds.")
-    return [Trial(log.cases(np.flatnonzero(done)), log.cases(slice(count, None)))]
+    return of_folds(log, [(done, later)], sample)
 
 
-def cut_off(log: EventLog, finished: np.ndarray, moment: datetime) -> list[Trial]:
+def cut_off(log: EventLog, finished: np.ndarray, moment: datetime, sample: bool = False) -> list[Trial]:
     """Learns from an export taken at this moment, open cases included, and forecasts the finished cases begun later."""
     given = log.until(moment)
     later = finished & (np.arange(log.n_cases) >= given.n_cases)
     if not later.any():
         raise CasecastError(f"No finished case began after {moment:%Y-%m-%d %H:%M}. Give --split an earlier date.")
-    return [Trial(given, log.cases(later), exported=moment)]
+    return [Trial(given, log.cases(_asked(log, [later], sample)[0]), exported=moment)]
 
 
-def folds(log: EventLog, seed: int = 0, count: int = 5) -> Trials:
+def folds(log: EventLog, seed: int = 0, among: np.ndarray | None = None, sample: bool = False) -> Trials:
     """Random folds of whole cases. They are kinder than a split in time, and serve to compare with published work."""
-    if log.n_cases < count:
-        raise CasecastError(f"{count} folds need at least {count} finished cases, and the log has {log.n_cases}.")
-    fold = random_folds(log.n_cases, count, seed)
-    return Trials(lambda number: Trial(log.cases(fold != number), log.cases(fold == number)), range(count))
+    among = np.ones(log.n_cases, dtype=bool) if among is None else among
+    if (count := int(among.sum())) < FOLDS:
+        raise CasecastError(f"{FOLDS} folds need at least {FOLDS} finished cases, and the log has {count}.")
+    fold = np.full(log.n_cases, -1)
+    fold[among] = random_folds(count, FOLDS, seed)
+    return of_folds(log, [(among & (fold != number), fold == number) for number in range(FOLDS)], sample)
+
+
+def of_folds(log: EventLog, masks: Sequence[Fold], sample: bool = False) -> Trials:
+    """A trial for each fold. With `sample`, a large log's trials have only some of its cases, drawn at random."""
+    given = [sample_cases(log, MAX_TRAINING_EVENTS, among=mask) if sample else mask for mask, _ in masks]
+    asked = _asked(log, [mask for _, mask in masks], sample)
+    return Trials(lambda number: Trial(log.cases(given[number]), log.cases(asked[number])), range(len(masks)))
+
+
+def _asked(log: EventLog, masks: list[np.ndarray], sample: bool) -> list[np.ndarray]:
+    """The cases that each trial forecasts."""
+    if not sample or sum(log.lengths[mask].sum() for mask in masks) <= MAX_ASKED_EVENTS:
+        return masks
+    drawn = [sample_cases(log, MAX_ASKED_EVENTS // len(masks), among=mask) for mask in masks]
+    note(f"Forecasting {np.sum(drawn):,} of the {np.sum(masks):,} held-out cases, drawn at random.")
+    return drawn
 
 
 def ended_before(log: EventLog, case: int) -> np.ndarray:
