@@ -1,7 +1,8 @@
-"""What ten times the events cost in CPU time and peak memory, for every command and model, on awkward logs.
+"""What ten times the input costs in CPU time and peak memory, for every command and model, on awkward logs.
 
 python -m benchmarks.growth [--shape NAME]... [--events N] [--limit SECONDS] [COMMAND or MODEL]...
 
+The larger log is compared with one of a tenth of the events, and with one of a tenth of the activities or columns.
 Each run is forked from a process that has made the imports, so start-up is not counted. A model's job is `forecast`.
 """
 
@@ -17,6 +18,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 import casecast
 from benchmarks.common import show
 from benchmarks.shapes import SHAPES, shaped
@@ -24,8 +27,9 @@ from benchmarks.speed import JOBS, prepare
 from casecast import cli
 from casecast.models import MODELS
 
-MOST = 12  # times the cost, for ten times the events
+MOST = 12  # times the cost, for ten times the input
 EVENTS = {"long": 5_000, "single": 5_000, "activities": 5_000, "columns": 1_000}  # in the smaller log
+WIDE = ("activities", "columns")
 LIBRARIES = ["lightgbm", "sklearn.metrics", "sklearn.tree", "sklearn.cluster", "scipy.stats", "jinja2", "rich.table"]
 FORKS = multiprocessing.get_context("forkserver")
 
@@ -35,9 +39,9 @@ def _used() -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def _prepare(folder: Path, shape: str, events: int, jobs: list[str]) -> None:
+def _prepare(folder: Path, shape: str, events: int, narrower: int, jobs: list[str]) -> None:
     os.chdir(folder)
-    prepare(shaped(shape, events), jobs)
+    prepare(shaped(shape, events, narrower), jobs)
 
 
 def _run(folder: Path, command: str, limit: int) -> None:
@@ -62,21 +66,21 @@ def _forked(work: Callable[..., None], *arguments: object) -> int | None:
 
 
 def compared(folders: list[Path], command: str, limit: int) -> dict[str, str]:
-    """The cost on the larger log, and its ratio to that on the smaller; or why there is none."""
+    """The cost on the last log, and its ratios to those on the others; or why there is none."""
     costs = []
     for folder in folders:
         with suppress(FileNotFoundError):
             shutil.copy(folder / "young", folder / "old")
         if code := _forked(_run, folder, command, limit):
             why = f"killed, or past {limit} s" if code < 0 else (folder / "output").read_text().splitlines()[-1]
-            return {"verdict": f"{folder.name} events: {why}"}
-        costs.append(map(float, (folder / "cost").read_text().split()))
-    (few_seconds, few_megabytes), (seconds, megabytes) = costs
-    ratios = seconds / few_seconds, megabytes / few_megabytes
+            return {"verdict": f"{folder.name}: {why}"}
+        costs.append(np.loadtxt(folder / "cost"))
+    (seconds, megabytes), ratios = costs[-1], costs[-1] / costs[:-1]
+    slower, larger = (" ".join(f"x{ratio:.1f}" for ratio in column) for column in ratios.T)
     return {
-        "CPU": f"{seconds:.1f} s, x{ratios[0]:.1f}",
-        "memory": f"{megabytes:,.0f} MB, x{ratios[1]:.1f}",
-        "verdict": "ok" if max(ratios) <= MOST else "TOO STEEP",
+        "CPU": f"{seconds:.1f} s, {slower}",
+        "memory": f"{megabytes:,.0f} MB, {larger}",
+        "verdict": "ok" if ratios.max() <= MOST else "TOO STEEP",
     }
 
 
@@ -100,11 +104,13 @@ def main() -> None:
     for shape in options.shape or EVENTS:
         events = options.events or EVENTS.get(shape, max(EVENTS.values()))
         with tempfile.TemporaryDirectory() as root:
-            folders = [Path(root, str(size)) for size in (events, 10 * events)]
+            sizes = {"fewer events": (events, 1)} | ({f"fewer {shape}": (10 * events, 10)} if shape in WIDE else {})
+            sizes["large"] = 10 * events, 1
+            folders = [Path(root, name) for name in sizes]
             for folder in folders:
                 folder.mkdir()
-                if _forked(_prepare, folder, shape, int(folder.name), options.jobs):
-                    sys.exit(f"The {shape} log of {folder.name} events could not be prepared.")
+                if _forked(_prepare, folder, shape, *sizes[folder.name], options.jobs):
+                    sys.exit(f"The {shape} log could not be prepared: {folder.name}.")
             for job in options.jobs:
                 rows.append({"shape": shape, "job": job} | compared(folders, commands[job], options.limit))
                 print(*rows[-1].values(), sep=" | ", file=sys.stderr)

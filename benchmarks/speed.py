@@ -20,6 +20,7 @@ import casecast
 from benchmarks.common import CASECAST, SKPM, measured, show
 from benchmarks.shapes import SHAPES, shaped
 
+RISKS = "--until 'Pay claim' --deadline 10bd --outcome 'occurs Send back'"
 JOBS = {
     "init": ("init log.parquet", "draft.draft_config(log, {})"),
     "train": ("train log.parquet --out model", "casecast.Forecaster().fit(log)"),
@@ -29,18 +30,33 @@ JOBS = {
         "forecast log.parquet --every-event --out out.parquet",
         "casecast.Forecaster().fit(log).predict(log, every_event=True)",
     ),
+    "risks": (
+        f"forecast log.parquet {RISKS} --paths --out out.parquet",
+        "casecast.Forecaster(until='Pay claim', deadline='10bd', outcomes='occurs Send back').fit(log)"
+        ".predict(log, paths=True)",
+    ),
     "report": ("predict model log.parquet --out out.parquet --report out.html", "report.forecast_page(model, log)"),
-    "evaluate": ("evaluate log.parquet", "casecast.evaluate(log)"),
+    "evaluate": ("evaluate log.parquet", "casecast.evaluate(log, all_cases=False)"),
+    "holdout": ("evaluate log.parquet --split holdout", "casecast.evaluate(log, split='holdout', all_cases=False)"),
+    "folds": (
+        "evaluate log.parquet --split folds --report out.html",
+        "report.evaluation_page(casecast.evaluate(log, split='folds', all_cases=False))",
+    ),
     "explain": ("explain model log.parquet", "model.caseload(log).drivers()"),
+    "reasons": ("explain model log.parquet --all-open --out out.parquet", "model.caseload(log).reasons()"),
     "workload": ("workload model log.parquet", "model.caseload(log).workload()"),
+    "teams": (
+        "workload model log.parquet --by department --arrivals +10%",
+        "model.caseload(log).workload(by='department', arrivals='+10%')",
+    ),
     "unusual": ("unusual model log.parquet", "model.caseload(log).unusual()"),
     "next": ("next model 'Submit claim'", "model.next_activities('Submit claim')"),
     "label": ("label log.parquet --outcome 'audit = yes'", "labels.propose_labels(log, 'audit = yes')"),
     "rules": ("rules log.parquet", "rules.mine_rules(log)"),
     "simulate": ("simulate model --out out.parquet", "simulation.simulate(model)"),
-    "profile": ("profile log.parquet --json", "casecast.profile(log)"),
+    "profile": ("profile log.parquet --json --report out.html", "report.profile_page(casecast.profile(log))"),
     "causes": ("causes log.parquet --outcome 'duration > 14d'", "casecast.causes(log, 'duration > 14d')"),
-    "drift": ("drift log.parquet --json", "casecast.detect_drift(log)"),
+    "drift": ("drift log.parquet --json --report out.html", "report.drift_page(casecast.detect_drift(log))"),
     "automaton": (
         "automaton pfa log.parquet --out out.parquet",
         "states.current_states(casecast.Forecaster.load('pfa'), log)",
