@@ -67,10 +67,10 @@ class Flows:
         )
 
     @classmethod
-    def past(cls, stays: Stays, bounds: np.ndarray, owners: Owners | None, ends: np.ndarray) -> Self:
+    def past(cls, stays: Stays, bounds: np.ndarray, owners: Owners | None, ends: np.ndarray) -> "Flows":
         """What the log shows between these local days. `ends` has, for each row, the event that ends its stay."""
 
-        def count(rows: np.ndarray) -> Self:
+        def count(rows: np.ndarray) -> "Flows":
             end = np.where(stays.censored[rows], np.inf, stays.until(rows))
             steps = Steps(stays.log.case_of[rows], stays.days[rows], end, np.ones(len(rows)))
             groups = owners.of(rows, ends[rows]) if owners else np.zeros(len(rows), dtype=np.int64)
