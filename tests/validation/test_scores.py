@@ -77,3 +77,12 @@ def test_folds_ask_about_each_case_once_and_never_learn_from_it(claims):
     trials = splits.folds(claims)
     assert sum(len(trial.asked) for trial in trials) == len(claims)
     assert all(set(trial.given.events["case"]).isdisjoint(trial.asked.events["case"]) for trial in trials)
+
+
+def test_the_steps_of_a_very_long_true_path_count_as_missed(log_of):
+    log = log_of("a" * 1_001)
+    forecasts = pl.DataFrame({"case": log.events["case"][0], "step": [1, 901], "path": [["a"] * 200, ["a"] * 50]})
+    said = {f"next_activity{rank}": pl.lit("a") for rank in ("", "_2", "_3")}
+    rows = marked(with_truth(forecasts.with_columns(p_closed=0.0, **said), log, np.array([True])), end_is_class=False)
+    assert rows["true_steps"].to_list() == [1_000, 100] and rows["true_path"].list.len().to_list() == [400, 100]
+    assert rows["path_similarity"].to_list() == pytest.approx([200 / 1_000, 50 / 100])

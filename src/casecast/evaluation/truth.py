@@ -21,4 +21,4 @@ def with_truth_to(
     if not milestone.until:
         return rows
     there = pl.Series(milestone.is_at(cut, cut.last[cut.case_of[places]]))
-    return rows.with_columns(pl.when(there).then(pl.col("^true_(remaining|path)$")))
+    return rows.with_columns(pl.when(there).then(pl.col("^true_(remaining|path|steps)$")))

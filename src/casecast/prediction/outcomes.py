@@ -1,9 +1,11 @@
 """Outcomes: the chance that a case will meet a condition, from trees of its own."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from casecast.encoding import Union
 from casecast.encoding.default import default_features
@@ -65,7 +67,8 @@ def _by_folds(fit: Callable[..., Trees], case: np.ndarray, truth: np.ndarray, se
     """Trees to average. Each fold of the cases, with its share of either class, decides once when to stop."""
     cases, which = np.unique(case, return_inverse=True)
     fold = random_folds(len(cases), FOLDS, seed, strata=truth[cases])[which]
-    return [fit(held_out=fold == number) for number in range(FOLDS)]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(lambda number: fit(held_out=fold == number), range(FOLDS)))
 
 
 def _decided_count(undecided: np.ndarray) -> int:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from casecast.openmp import import_lightgbm
 from casecast.storage import Stored
@@ -25,6 +24,7 @@ SETTINGS = {
     "min_data_per_group": 50,
     "bin_construct_sample_cnt": 10_000,
     "enable_bundle": False,
+    "num_threads": 1,  # OpenMP's threads spin as they wait, which on a busy machine takes up to tens of times as long
     "force_col_wise": True,
     "deterministic": True,
     "verbose": -1,
@@ -65,7 +65,7 @@ class Trees(Stored):
             settings: LightGBM's.
         """
         lightgbm = import_lightgbm()
-        settings = SETTINGS | {"objective": "binary", "num_threads": pl.thread_pool_size()} | settings
+        settings = SETTINGS | {"objective": "binary"} | settings
         held_out = np.zeros(len(weights), dtype=bool) if held_out is None else held_out
         learnt, checked = np.flatnonzero(~held_out), np.flatnonzero(held_out)
         if not len(learnt) or not features.shape[1]:

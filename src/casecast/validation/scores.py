@@ -6,6 +6,7 @@ import polars as pl
 from casecast.log import DAY, EventLog
 
 SAID_CLOSED = 0.5  # the chance of being closed from which a case counts as said to be
+LONGEST_TRUE_PATH = 400  # steps, twice a forecast's; a case's whole suffixes would take the square of its length
 
 
 def rows_of(forecasts: pl.DataFrame, log: EventLog) -> np.ndarray:
@@ -18,8 +19,8 @@ def rows_of(forecasts: pl.DataFrame, log: EventLog) -> np.ndarray:
 def with_truth(forecasts: pl.DataFrame, log: EventLog, finished: np.ndarray) -> pl.DataFrame:
     """Adds what the later `log` shows. `finished` says which of its cases ran to their end.
 
-    `true_next`, `true_wait` and `true_closed` are null while unknown. `true_remaining` and `true_path` are filled
-    where the case went on and finished. Times are days from the forecast's `as_of`.
+    `true_next`, `true_wait` and `true_closed` are null while unknown. `true_remaining`, `true_path` and its length
+    `true_steps` are filled where the case went on and finished. Times are days from the forecast's `as_of`.
     """
     rows = rows_of(forecasts, log)
     number = log.case_of[rows]
@@ -35,19 +36,25 @@ def with_truth(forecasts: pl.DataFrame, log: EventLog, finished: np.ndarray) -> 
         truth["true_wait"] = pl.when(going).then((times[following] - as_of) / DAY)
         truth["true_remaining"] = pl.when(going & done).then((times[last] - as_of) / DAY)
     if "path" in forecasts.columns:
-        traces = log.with_attributes([]).cases(number).events.group_by("case", maintain_order=True).agg("activity")
-        own = traces["activity"][np.unique(number, return_inverse=True)[1]]
-        truth["true_path"] = pl.when(going & done).then(pl.lit(own).list.slice(pl.col("step")))
+        start, steps = pl.lit(pl.Series(rows + 1)), pl.lit(pl.Series(last - rows))
+        path = pl.lit(activity.implode()).list.slice(start, steps.clip(upper_bound=LONGEST_TRUE_PATH))
+        truth["true_path"], truth["true_steps"] = (pl.when(going & done).then(each) for each in (path, steps))
     return forecasts.with_columns(**truth)
 
 
-def _similarities(rows: pl.DataFrame) -> pl.Series:
-    """One minus the normalised Damerau–Levenshtein (OSA) distance between each path and the true one."""
+def _similarities(paths: pl.DataFrame) -> pl.Series:
+    """One minus the normalised Damerau–Levenshtein (OSA) distance between each path and the true one.
+
+    The steps that a true path was too long to hold count as missed.
+    """
     from rapidfuzz.distance import OSA
     from rapidfuzz.process import cpdist
 
-    hashed = [rows[name].list.eval(pl.element().hash() // 16).to_list() for name in ("path", "true_path")]
-    return pl.Series(cpdist(*hashed, scorer=OSA.normalized_similarity), dtype=pl.Float64)
+    found = [np.zeros(0)]
+    for part in paths.drop("true_steps").iter_slices():
+        hashed = [column.list.eval(pl.element().hash() // 16).to_list() for column in part]
+        found.append(cpdist(*hashed, scorer=OSA.normalized_similarity))
+    return pl.Series(np.concatenate(found)) * paths["true_path"].list.len() / paths["true_steps"]
 
 
 def marked(rows: pl.DataFrame, *, end_is_class: bool) -> pl.DataFrame:
@@ -76,9 +83,8 @@ def marked(rows: pl.DataFrame, *, end_is_class: bool) -> pl.DataFrame:
     if "true_path" in rows.columns:
         known = rows["true_path"].is_not_null()
         similarity = pl.repeat(None, len(rows), dtype=pl.Float64, eager=True)
-        rows = rows.with_columns(
-            path_similarity=similarity.scatter(known.arg_true(), _similarities(rows.filter(known)))
-        )
+        found = _similarities(rows.select("path", "true_path", "true_steps").filter(known))
+        rows = rows.with_columns(path_similarity=similarity.scatter(known.arg_true(), found))
     return rows
 
 
@@ -86,7 +92,7 @@ def _by_class(rows: pl.DataFrame) -> dict[str, float | None]:
     """Means over the classes that happened."""
     from sklearn.metrics import multilabel_confusion_matrix, precision_recall_fscore_support
 
-    if (rows := rows.drop_nulls("place")).is_empty():
+    if (rows := rows.select("said", "happened").filter(rows["place"].is_not_null())).is_empty():
         return dict.fromkeys(["macro_f1", "sensitivity", "specificity"])
     happened, said = np.split(pl.concat([rows["happened"], rows["said"]]).rank("dense").fill_null(0).to_numpy(), 2)
     classes = np.unique(happened)
@@ -151,7 +157,7 @@ def scores(rows: pl.DataFrame) -> dict[str, float | None]:
     """Every score of some marked rows."""
     from sklearn.metrics import f1_score
 
-    known = rows.drop_nulls("true_closed")
+    known = rows.select("true_closed", "p_closed").drop_nulls("true_closed")
     is_open, said_open = ~known["true_closed"].to_numpy(), known["p_closed"].to_numpy() < SAID_CLOSED
     open_f1 = float(f1_score(is_open, said_open)) if (is_open | said_open).any() else None
     return rows.select(**measures(rows.columns)).row(0, named=True) | _by_class(rows) | {"open_f1": open_f1}
