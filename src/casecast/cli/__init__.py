@@ -78,6 +78,7 @@ def run(arguments: list[str]) -> None:
 def main() -> None:
     sys.meta_path[:0] = LightGbmWithoutAdapters, NumpyToolsOnUse
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # threads that spin make a busy machine several times as slow
+    bytes(30_000_000)  # glibc then keeps freed blocks up to this size, and need not map each array anew (mallopt(3))
     gc.set_threshold(400_000)  # imports make over 100,000 objects, and no garbage
     try:
         with _errors_in_a_line(), guarded_streams():

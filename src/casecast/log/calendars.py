@@ -212,12 +212,12 @@ class OperationalClock:
     def operational(self, days: np.ndarray) -> np.ndarray:
         days = days + _INSTANT / 2 - self.monday
         day = np.clip(days.astype(np.int64), 0, len(self.factors) - 1)
-        weekday = day % 7
-        within = np.interp(days - (day - weekday), self.knots, self.elapsed) - self.midnights[weekday]
+        monday = day // 7 * 7  # NumPy divides by a constant several times as fast as it takes a remainder
+        within = np.interp(days - monday, self.knots, self.elapsed) - self.midnights[day - monday]
         return self.starts[day] + on_grid(self.factors[day] * within)
 
     def local_days(self, operational: np.ndarray) -> np.ndarray:
         day = np.clip(np.searchsorted(self.starts, operational) - 1, 0, len(self.factors) - 1)
-        weekday = day % 7
-        within = self.midnights[weekday] + (operational - self.starts[day]) / self.factors[day]
-        return self.monday + day - weekday + np.interp(within, self.elapsed, self.knots)
+        monday = day // 7 * 7
+        within = self.midnights[day - monday] + (operational - self.starts[day]) / self.factors[day]
+        return self.monday + monday + np.interp(within, self.elapsed, self.knots)

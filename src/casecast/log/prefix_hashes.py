@@ -39,8 +39,29 @@ class PrefixHasher:
         return self._running(_MARKS[self.codes])
 
     @cached_property
+    def _novel(self) -> np.ndarray:
+        """Marks each activity's first event in a case."""
+        order = np.argsort(self.codes.astype(np.uint16), kind="stable")  # a radix sort
+        novel = np.empty(len(order), dtype=bool)
+        novel[order] = np.diff(self.start[order] << 16 | self.codes[order], prepend=-1) != 0
+        return novel
+
+    @cached_property
     def met(self) -> np.ndarray:
         """The same activities, however often."""
-        novel = np.zeros(len(self.codes), dtype=bool)
-        novel[np.unique(self.start << 16 | self.codes, return_index=True)[1]] = True
-        return self._running(_MARKS[self.codes] * novel)
+        return self._running(_MARKS[self.codes] * self._novel)
+
+    def has_met(self, asked: np.ndarray) -> np.ndarray:
+        """Whether each prefix holds each of the activities in its row of `asked`.
+
+        >>> PrefixHasher(np.array([0, 70, 0, 1]), np.array([0, 3]), np.array([2, 3])).has_met(np.array([[70], [0]]))
+        array([[ True],
+               [False]])
+        """
+        # The sets are bit masks, of 64 activities at a time.
+        bits, found = np.uint64(1) << (self.codes & 63).astype(np.uint64), np.zeros(asked.shape, dtype=bool)
+        words, places = asked >> 6, (asked & 63).astype(np.uint8)
+        for word in range(int(self.codes.max(initial=0) >> 6) + 1):
+            sets = self._running(bits * (self._novel & (self.codes >> 6 == word)))
+            found |= (words == word) & (sets[:, None] >> places & 1).astype(bool)
+        return found

@@ -50,14 +50,15 @@ class ActivityCalendars(Stored):
             return days
         plain, now, fixed = days[rows], now[rows], days[rows] <= exempt[rows, None]
         start, bounds = local_days(now, self.zone)[:, None], _cell_bounds(plain)
-        fixed |= np.diff(bounds) == 0  # equal quantiles, as a timer gives, have no density to multiply
+        widths = np.diff(bounds)
+        fixed |= widths == 0  # equal quantiles, as a timer gives, have no density to multiply
         ends, operational, clocks = start + bounds, np.empty_like(bounds), []
         for number, first, count in zip(*np.unique(numbers[rows], return_index=True, return_counts=True), strict=True):
             own = slice(first, first + count)
             clock = self.calendars[number].clock(np.array([start[own].min(), ends[own, -1].max() + 7]))
             operational[own] = clock.operational(ends[own])
             clocks.append((own, clock))
-        moved = _reweighted(bounds, operational, fixed)
+        moved = _reweighted(widths, operational, fixed)
         for own, clock in clocks:
             moved[own] = clock.local_days(moved[own])
         moved = np.maximum(instants(moved, self.zone) - now[:, None], 0) / DAY
@@ -73,13 +74,15 @@ def _cell_bounds(days: np.ndarray) -> np.ndarray:
     return np.minimum(bounds, HORIZON, out=bounds)
 
 
-def _reweighted(bounds: np.ndarray, operational: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+def _reweighted(widths: np.ndarray, operational: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     """The quantiles in operational time, where each cell that is not `fixed` weighs as much as its mean rate."""
     spans = np.diff(operational)
-    rates = (spans / (np.diff(bounds) + 1e-9) + 1e-6) * ~fixed
-    chances = rates * ((~fixed).sum(axis=1) / (rates.sum(axis=1) + 1e-300))[:, None] + fixed
+    rates = (spans / (widths + 1e-9) + 1e-6) * (free := ~fixed)
+    chances = rates * (free.sum(axis=1) / (rates.sum(axis=1) + 1e-300))[:, None] + fixed
     totals, wanted = np.cumsum(chances, axis=1), LEVELS * len(LEVELS)
-    apart = (len(LEVELS) + 1) * np.arange(len(bounds))[:, None]  # lays the rows end to end, for one search
-    cell = np.searchsorted((totals + apart).ravel(), wanted + apart)
+    apart = (len(LEVELS) + 1) * np.arange(len(widths))[:, None]  # lays the rows end to end, for one count
+    # Level k is wanted at k + 1/2, so its cell follows those whose totals round to k or less.
+    passed = np.bincount(((totals + 0.5).astype(np.int64) + apart).ravel(), minlength=operational.size)
+    cell = np.cumsum(passed).reshape(operational.shape)[:, :-1]
     within = 1 - (totals.take(cell) - wanted) / chances.take(cell)
     return operational[:, :-1].take(cell) + on_grid(within * spans.take(cell))

@@ -50,11 +50,9 @@ class CureModel(Stored):
         """The last activity; with which of its successors have happened; with the one before; with all so far."""
         hasher = PrefixHasher(log.codes(self.activities), log.first, rows)
         one, two = hasher.recent(2)
-        codes, done = hasher.codes, np.zeros(len(rows), dtype=np.uint64)
-        keys = np.sort(codes.astype(np.int64) * len(log) + np.arange(len(log)))
-        for successor in self.successors[codes[rows]].T * len(log):
-            since = np.searchsorted(keys, [successor + hasher.start[rows], successor + rows + 1])
-            done = 2 * done + (since[1] > since[0])
+        done = np.zeros(len(rows), dtype=np.uint64)
+        for happened in hasher.has_met(self.successors[hasher.codes[rows]]).T:
+            done = 2 * done + happened
         return [one, one + done, two + done, two + hasher.met]
 
     def fit(self, log: EventLog, idle: np.ndarray, closed: np.ndarray | None = None) -> Self:

@@ -25,7 +25,7 @@ SETTINGS = {
     "bin_construct_sample_cnt": 10_000,
     "enable_bundle": False,
     "num_threads": 1,  # OpenMP's threads spin as they wait, which on a busy machine takes up to tens of times as long
-    "force_col_wise": True,
+    "force_row_wise": True,  # on one thread, it grows the same trees in half the time
     "deterministic": True,
     "verbose": -1,
 }

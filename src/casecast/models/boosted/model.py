@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from casecast.encoding import Union
 from casecast.encoding.default import GROUPS, default_features
@@ -108,7 +107,6 @@ class Boosted(Model):
                 "rounds": self.rounds,
                 "learning_rate": self.learning_rate,
                 "num_leaves": self.leaves,
-                "num_threads": max(1, pl.thread_pool_size() // 3),
                 "seed": seed,
             }
             size = self.events // 4
