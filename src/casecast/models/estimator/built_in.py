@@ -3,9 +3,12 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from casecast.errors import unknown
 from casecast.models.estimator.predictors import LEAF, LinearModel, TreeEnsemble
+
+TREE_ROWS = 20_000  # that each tree of a forest draws at most: enough for its leaves
 
 
 def classifier(name: str) -> Any:
@@ -44,6 +47,13 @@ def regressor(name: str) -> Any:
     if name not in known:
         raise unknown("regressor", name, known)
     return known[name]
+
+
+def sized(estimator: Any, rows: int) -> Any:
+    """An unfitted built-in estimator, set up for so many rows. A forest uses all cores, and bounded samples."""
+    if "max_samples" in estimator.get_params():
+        estimator.set_params(n_jobs=pl.thread_pool_size(), max_samples=TREE_ROWS if rows > TREE_ROWS else None)
+    return estimator
 
 
 def as_arrays(estimator: Any) -> LinearModel | TreeEnsemble:

@@ -65,6 +65,7 @@ class Learner(Stored):
         else:
             copies = (weights + np.random.default_rng(seed).random(len(weights))).astype(int)
             rows, options = np.repeat(np.arange(len(weights)), copies), {}
+        estimator = built_in.sized(estimator, len(rows)) if template.is_built_in else estimator
         takes = get_tags(estimator).input_tags
         self.sparse, self.allow_nan, self.empty_columns = takes.sparse and encoding.wide, takes.allow_nan, []
         matrix = self._matrix(encoding, log, rows)
