@@ -47,9 +47,7 @@ class References:
         if not (new := set(codes) - set(self._rows)):
             return codes
         rows = np.sort(np.concatenate([self._candidates(code) for code in new]))
-        numbers, place = np.unique(self.log.case_of[rows], return_inverse=True)
-        part = self.log.cases(numbers)
-        asked = part.first[place] + self.log.step[rows] - 1
+        part, asked = self.log.cases_of(rows)
         prediction = self.forecaster.predict_prefixes(part, asked)
         untimed, going = part.read_options.untimed, prediction.status != CLOSED
         values = prediction.likeliest[:, 0] if untimed else prediction.remaining[:, MEDIAN]

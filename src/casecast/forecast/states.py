@@ -11,7 +11,6 @@ from casecast.io.pandas_output import Frame, Output
 from casecast.models.bayes.model import NetworkModel
 from casecast.prediction.prediction import Prediction
 from casecast.prediction.rows import by_urgency
-from casecast.survival.status import CLOSED
 
 
 def network_model(forecaster: Forecaster) -> NetworkModel:
@@ -39,7 +38,7 @@ def current_states(forecaster: Forecaster, log: Any, *, as_of: Moment = None, ou
     forecaster = forecaster.with_stand_ins(log, moment)
 
     def states(prediction: Prediction) -> tuple[pl.DataFrame, pl.DataFrame]:
-        rows = prediction.rows[prediction.status != CLOSED]
+        rows = prediction.rows
         episodes, cases = (each.events["case"][rows] for each in (prediction.seen, prediction.log))
         chances = model.state_chances(prediction.seen, rows).with_columns(pl.col("case").replace(episodes, cases))
         return chances, forecaster.columns(prediction, deadline=forecaster.own_deadline)
@@ -51,7 +50,9 @@ def current_states(forecaster: Forecaster, log: Any, *, as_of: Moment = None, ou
         .group_by(state="source")
         .agg(usual_next=pl.col("activity").get(pl.col("uses").arg_max()))
     )
-    rows, forecasts = map(pl.concat, zip(*forecaster.map_predictions(log.until(moment), moment, states), strict=True))
+    parts = forecaster.map_predictions(log.until(moment), moment, states, closed_too=False)
+    rows, forecasts = map(pl.concat, zip(*parts, strict=True))
+    forecasts = forecasts.filter(pl.col("status") != "closed")
     order = by_urgency(forecasts, forecaster.leading_risk(forecaster.own_deadline)).select("case")
     rows = order.join(rows, on="case", maintain_order="left_right")
     return as_asked(rows.join(usual, on="state", how="left", maintain_order="left"))

@@ -163,6 +163,12 @@ class EventLog:
         kept[chosen] = True
         return self if kept.all() else self.with_events(self.events.filter(kept[self.case_of]))
 
+    def cases_of(self, rows: np.ndarray) -> tuple[Self, np.ndarray]:
+        """The log of only the cases that these events belong to, and the events' rows in it."""
+        numbers, place = np.unique(self.case_of[rows], return_inverse=True)
+        part = self.cases(numbers)
+        return part, part.first[place] + self.step[rows] - 1
+
     def with_attributes(self, names: Sequence[str]) -> Self:
         """The log with exactly these attributes; one that it lacks is empty."""
         known = set(self.attributes)

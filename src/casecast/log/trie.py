@@ -40,7 +40,9 @@ class Trie(Stored):
 
     def grow(self, nodes: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Adds a level, with these children of nodes of the deepest one."""
-        keys, children = np.unique(nodes * self.radix + codes, return_inverse=True)
+        keys, children = nodes * self.radix + codes, np.zeros(len(nodes), dtype=np.int64)
+        if len(keys) > 1:  # a long case is alone on most of its levels
+            keys, children = np.unique(keys, return_inverse=True)
         self.keys.append(keys)
         self.starts.append(len(self) + len(keys))
         return children + self.starts[-2]

@@ -7,6 +7,7 @@ import pytest
 
 from casecast import CasecastError, EventLog, Forecaster
 from casecast.models import make_model
+from casecast.models.classical import sequence_tree
 from casecast.survival.history import History
 from casecast.survival.status import CLOSED, OPEN
 
@@ -90,3 +91,10 @@ def test_a_node_of_the_sequence_tree_has_times_of_its_own():
 def test_a_setting_out_of_range_is_refused(name, setting, value):
     with pytest.raises(CasecastError, match=setting):
         make_model(name, **{setting: value})
+
+
+def test_past_its_depth_the_sequence_tree_goes_by_the_last_two_activities(log_of, monkeypatch):
+    monkeypatch.setattr(sequence_tree, "DEEPEST", 3)
+    model = make_model("sequence-tree").fit(history_of(log_of(*["ammxmmx", "bmmymmy"] * 40)))
+    assert chances(model, log_of("amm"))["x"] > 0.9
+    assert chances(model, log_of("ammxmm"))["x"] == pytest.approx(0.5, abs=0.05)

@@ -55,11 +55,15 @@ class NetworkModel(FlowModel):
         """EM sees an open case just stop, which hides the slow transitions. This restores their share."""
 
     def chances(self, log: EventLog, rows: np.ndarray) -> np.ndarray:
+        if not len(rows):
+            return np.zeros((0, len(self.uplift)))
+        log, rows = log.cases_of(rows)
         chances = self.network.after(log, rows, [EVENT])
         return normalised(chances * self.uplift[log.codes(self.activities)[rows]])
 
     def state_chances(self, log: EventLog, rows: np.ndarray) -> pl.DataFrame:
         """Where the prefixes that end at `rows` stand: `case`, `state` and `probability`, down to one in a thousand."""
+        log, rows = log.cases_of(rows)
         if self.automaton.follows:
             prefixes = self.network.observed.prefixes(log)
             chances = self.network.lattice(prefixes).filtered()[prefixes.of_event[rows]]

@@ -18,6 +18,7 @@ from casecast.survival.hazards import LifeTable
 from casecast.survival.history import History
 from casecast.survival.transitions import branches
 
+DEEPEST = 2_000  # events in a node's prefix: each level costs time, however few cases get there
 PRIOR_CASES = 10.0  # pseudo-counts, in every bin, that shrink a node's curve toward that of its last transition
 
 
@@ -54,11 +55,13 @@ class SequenceTree(FlowModel):
     def learn(self, history: History, seed: int) -> None:
         size, weights = len(self.activities) + 1, event_weights(history, self.timing)
         self.tree, self.chain = Trie(size), Chain(history, weights, 2)
-        nodes = self.tree.add_prefixes(history.log.first, history.codes)
-        self.successors = SuccessorCounts(nodes, history.next, weights, (len(self.tree), size))
+        step, nodes = history.log.step, np.full(len(history.log), -1)
+        held = step <= DEEPEST
+        nodes[held] = self.tree.add_prefixes(np.flatnonzero(step[held] == 1), history.codes[held])
+        self.successors = SuccessorCounts(nodes[held], history.next[held], weights[held], (len(self.tree), size))
 
-        rows = np.flatnonzero(history.log.followed)
-        rows = rows[np.bincount(nodes)[nodes[rows + 1]] >= self.support]
+        rows = np.flatnonzero(history.log.followed & (step < DEEPEST))
+        rows = rows[np.bincount(nodes[held])[nodes[rows + 1]] >= self.support]
         self.timed, examples, which = np.unique(
             nodes[rows] * size + history.next[rows], return_index=True, return_inverse=True
         )
