@@ -112,9 +112,10 @@ def from_cells(cells: pl.DataFrame, header: Sequence[str | None], place: Callabl
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
     """Text without the spaces around it; an empty text is no value."""
-    stripped = frame.with_columns(pl.col(pl.String).str.strip_chars())
-    blank = [column.name for column in stripped if column.dtype == pl.String and (column == "").any()]
-    return stripped.with_columns(pl.when(pl.col(name) != "").then(name) for name in blank)
+    text = pl.col(pl.String)
+    untidy = frame.select(((text.str.strip_chars() != text) | (text == "")).any())  # only those columns are copied
+    stripped = [pl.col(flag.name).str.strip_chars() for flag in untidy if flag.item()]
+    return frame.with_columns(pl.when(column != "").then(column) for column in stripped)
 
 
 def named_after(table: Table, file: str) -> Table:
