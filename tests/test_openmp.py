@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from casecast import CasecastError, openmp
+from casecast import CasecastError, evaluate, generate_log, openmp
 
 
 @pytest.fixture
@@ -36,6 +36,12 @@ def test_each_system_is_told_its_own_command(lightgbm_fails_with, monkeypatch, p
     with pytest.raises(CasecastError) as raised:
         openmp.import_lightgbm()
     assert str(raised.value).endswith(remedy)
+
+
+def test_a_backtest_does_not_blame_the_log_for_the_missing_library(lightgbm_fails_with):
+    lightgbm_fails_with("libgomp.so.1: cannot open")
+    with pytest.raises(CasecastError, match=r"^LightGBM needs the OpenMP library"):
+        evaluate(generate_log(100))
 
 
 def test_another_failure_is_not_blamed_on_openmp(lightgbm_fails_with, monkeypatch):

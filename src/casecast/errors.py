@@ -10,6 +10,10 @@ class CasecastError(ValueError):
     """A mistake in the input. Its message names the cause and the mend; the command prints it and exits 2."""
 
 
+class NotInstalled(CasecastError):
+    """A library is missing, whatever the input. The message says how to install it."""
+
+
 class Doubt(CasecastError):
     """A source can be read in several ways. Any of the `choices`, as the keyword `option` of `read_log`, settles it."""
 
@@ -43,7 +47,7 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise CasecastError(
+        raise NotInstalled(
             f"This needs {module}, which comes with the '{extra}' extra. "
             f"In a clone of casecast, run: pip install '.[{extra}]'"
         ) from error

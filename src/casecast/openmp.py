@@ -6,7 +6,7 @@ import sys
 from threading import Lock
 from types import ModuleType
 
-from casecast.errors import CasecastError
+from casecast.errors import NotInstalled
 
 LINUX_PACKAGES = {
     "apt-get": ["update", "install libgomp1"],
@@ -27,7 +27,7 @@ def import_lightgbm() -> ModuleType:
     except OSError as error:
         # Windows does not name the missing library.
         if sys.platform == "win32" or any(name in str(error) for name in ("libgomp", "libomp")):
-            raise CasecastError(f"LightGBM needs the OpenMP library, which this system lacks. {_remedy()}") from None
+            raise NotInstalled(f"LightGBM needs the OpenMP library, which this system lacks. {_remedy()}") from None
         raise
     avoid_clash()
     return lightgbm

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from casecast.errors import CasecastError
+from casecast.errors import CasecastError, NotInstalled
 from casecast.evaluation import risks, verdicts
 from casecast.evaluation.contenders import Contenders, labelled
 from casecast.evaluation.truth import with_truth_to
@@ -206,6 +206,8 @@ def _fitted(forecaster: Forecaster, trial: splits.Trial) -> Forecaster:
     moment = trial.exported or trial.given.moment(trial.given.ticks.max())
     try:
         return forecaster.fresh().fit(trial.given, as_of=moment, all_closed=trial.exported is None)
+    except NotInstalled:
+        raise
     except CasecastError as error:
         raise CasecastError(f"In the part of the log that the backtest learns from: {error}") from error
 
