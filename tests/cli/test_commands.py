@@ -5,7 +5,7 @@ import sys
 import polars as pl
 import pytest
 
-from casecast import write_log
+from casecast import generate_log, write_log
 
 
 @pytest.fixture
@@ -51,6 +51,15 @@ def test_a_narrow_terminal_gets_fewer_columns_and_a_line_a_case(run, tickets, lo
     assert [row[:2] for row in rows] == ["T-"] * 25
     assert all(name in header for name in ("Finishes", "Clock left", "Late", "priority"))
     assert ("Likely next" in header) == ("'Likely next'" not in finished.err) == all_columns
+
+
+@pytest.mark.parametrize(("width", "all_columns"), [(80, False), (160, True)])
+def test_a_narrow_terminal_gets_a_line_for_each_period(run, log, monkeypatch, width, all_columns):
+    write_log(generate_log(3_000, days=100), log)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", str(width))
+    header, _, *rows = run("workload", log, "--deadline", "3d", "--periods", 4).out.splitlines()
+    assert len(rows) == 4 and ("Of today's" in header) == all_columns
 
 
 def test_evaluate_puts_several_models_in_one_table(run, log):

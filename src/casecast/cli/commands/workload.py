@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Option
 
 from casecast.cli.options import AllClosed, AsOf, ClockFlags, EndsWith, Out, Until, Use, repeatable
-from casecast.cli.output import announce_as_of, check_table_out, deliver, open_caseload, printable, show
+from casecast.cli.output import announce_as_of, check_table_out, deliver, fitted, open_caseload, printable, show
 from casecast.cli.source import Source
 from casecast.durations import in_words
 from casecast.errors import CasecastError
@@ -53,7 +53,7 @@ def _show_periods(table: "pl.DataFrame", per: str) -> None:
         {"From": f"{row['start']:{form}}{'*' * part}"} | {title: _cell(row, name) for name, title in titles.items()}
         for row, part in zip(table.iter_rows(named=True), parts, strict=True)
     ]
-    show(pl.DataFrame(rows), limit=None)
+    show(fitted(pl.DataFrame(rows), [TITLES["still_open"]]), limit=None)
     note("In brackets: the 80% interval." + f" * Only what is left of this {per}." * parts.any())
 
 
