@@ -10,7 +10,7 @@ import numpy as np
 
 from casecast.log.calendars import Calendar, hourly_shares, time_of_week
 from casecast.planning.clocks import EVEN
-from casecast.survival.queues import FEWEST_DEPARTURES, Visits
+from casecast.survival.queues import FEWEST_DEPARTURES, OVERTAKING_LEVEL, Visits
 
 QUEUE, SPARE, INDEPENDENT, UNCLEAR, FEW = "queue", "spare", "independent", "unclear", "few"
 RECENT_WORK, LEAST_WORK = 400, 0.2  # the staff did this share of the busiest person's work, in so many departures
@@ -18,16 +18,11 @@ DIVIDE, STANDARD_ERRORS = 0.5, 2.0  # the elasticity must be clearly on one side
 STRETCHES = 20  # of the log, between which errors are taken to be independent
 TIMER_SPREAD = 0.02  # most of a timer's waits are within this share of their median
 OFTEN_BUSY = 0.2  # the share of the cases that find all servers busy, for the staff to limit a stage
-MOST_OUT_OF_ORDER, STRICTLY_IN_ORDER = (
-    0.05,
-    0.005,
-)  # shares of the cases that overtake more than service in order allows
+MOST_OUT_OF_ORDER, STRICTLY_IN_ORDER = 0.05, 0.005  # shares of the cases that overtake more than order allows
 MOST_DISPERSION, USUAL_SWING = 2.0, 0.1  # of a queue's departures: relative to Poisson and to a swing of this share
 MOST_UNNAMED = 50  # servers; more are not inferred from the order of the cases alone
-PROBES, FITTING_ROUNDS = (
-    20_011,
-    10,
-)  # moments at which the busy servers are counted: a prime, so not in step with a week
+PROBES = 20_011  # moments at which the busy servers are counted: a prime, so not in step with a week
+FITTING_ROUNDS = 10
 VARIATION = 0.5  # the squared coefficient of variation of a service time, where the log does not show it
 
 
@@ -129,7 +124,7 @@ def learn_capacity(
     visits, present = _visits(entered, left, now, calendar or EVEN)
     gone, waits = visits.departures, np.minimum(visits.left, present) - visits.entered
     found = np.maximum(np.arange(len(entered)) - np.searchsorted(visits.left[gone], visits.entered), 0)
-    overtaken = np.argsort(np.argsort(gone)) - np.arange(len(gone))
+    overtaken = visits.overtaken
     # The latest cases have not had the time to show a long wait.
     fair = np.arange(len(entered)) < max((visits.entered <= present - np.quantile(waits, 0.9)).sum(), STRETCHES)
     least, most = _elasticity(waits[fair], found[fair] + 1)
@@ -158,7 +153,7 @@ def learn_capacity(
         if not limits(1):
             return Capacity(INDEPENDENT)
         # Served in order, a case overtakes at most one fewer than there are servers.
-        servers = int(np.quantile(overtaken, 0.995)) + 1
+        servers = int(np.quantile(overtaken, OVERTAKING_LEVEL)) + 1
         servers = servers if 2 * servers <= np.quantile(found, 0.95) else visits.servers() or 0
         servers *= servers <= MOST_UNNAMED
     if limits(servers):

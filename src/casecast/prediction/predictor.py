@@ -155,9 +155,10 @@ class Predictor(Vocabulary):
         texts = [name for name in (self.meanings.attributes if self.meanings else ()) if name in log.attributes]
         if not texts or self.model.across_cases:
             return log
+        plain, going = log.with_events(log.events.drop(texts)), np.zeros(log.n_cases, dtype=bool)
         with muted():
-            plain = log.with_events(log.events.drop(texts))
-            going = np.concatenate(list(self.map_predictions(plain, as_of, lambda found: found.status != CLOSED)))
+            for found in self.map_predictions(plain, as_of, lambda found: found, closed_too=False):
+                going[log.case_of[found.offset + found.rows]] = found.status != CLOSED
         return log.with_events(log.events.with_columns(pl.when(pl.Series(going[log.case_of])).then(pl.col(texts))))
 
     @property

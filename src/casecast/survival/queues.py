@@ -46,6 +46,11 @@ class Visits:
         return np.argsort(self.left, kind="stable")[: np.isfinite(self.left).sum()]
 
     @cached_property
+    def overtaken(self) -> np.ndarray:
+        """For each departure, how many places ahead of its turn it came."""
+        return np.argsort(np.argsort(self.departures)) - np.arange(len(self.departures))
+
+    @cached_property
     def load(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The times at which a case came or left, which of them are departures, and the cases there before each."""
         times = np.concatenate([self.entered, self.left[self.departures]])
@@ -64,8 +69,8 @@ class Visits:
         if 2 * best >= len(spent):
             return None
         # That assumes exponential services, and runs high. Served in order, a case overtakes at most c - 1 others.
-        overtaken = np.argsort(np.argsort(self.departures)) - np.arange(len(self.departures))
-        return int(np.clip(np.quantile(overtaken, OVERTAKING_LEVEL) + 1, np.ceil(LEAST_SERVER_SHARE * best), best))
+        servers = np.quantile(self.overtaken, OVERTAKING_LEVEL) + 1
+        return int(np.clip(servers, np.ceil(LEAST_SERVER_SHARE * best), best))
 
     def rate(self, servers: int, now: float) -> float | None:
         """The departures in a unit of time with all servers busy; None while too few have left.
