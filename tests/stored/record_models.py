@@ -1,7 +1,7 @@
 """Records a model file of each kind, with its log and its forecasts, in the folder of the current format.
 
 Before a new format is released, run `PYTHONPATH=tests:$PYTHONPATH python -m stored.record_models` in the root of the
-clone. Never run it for a released one.
+clone. It replaces no folder: the record of a released format stays as it is.
 """
 
 import re
@@ -129,5 +129,4 @@ def record(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as draft:
         record(Path(draft))
-        shutil.rmtree(FOLDER, ignore_errors=True)
         shutil.copytree(draft, FOLDER)
