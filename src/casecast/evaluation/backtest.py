@@ -100,7 +100,7 @@ def evaluate(
         as_of: Later events only serve to rule out hindsight columns.
         all_closed: Every case in the log is finished.
         all_cases: False saves time and memory: `forecasts` then lacks the cases that were rightly taken for closed
-            at a cut, which count in no score. Other splits draw at most a million events' cases to forecast.
+            at a cut, which count in no score. Other splits forecast a sample of about 500,000 events at most.
         paths: Scores the remaining paths too.
         deadline: Scores `p_late` for this deadline or `Clock` too. Default: the first forecaster's own.
         encodings: Compares these encodings, through the model "estimator".

@@ -30,7 +30,8 @@ def gain(forecasts: pl.DataFrame, model: str, error: pl.Expr, other: str = BASEL
 
     The two are compared on the same forecasts. Trials count alike, as in the scores, and a case counts once.
     """
-    own, base = (forecasts.filter(model=name).select("trial", "case", "step", error=error) for name in (model, other))
+    errors = forecasts.select("model", "trial", "case", "step", error=error)
+    own, base = (errors.filter(model=name).drop("model") for name in (model, other))
     pairs = own.join(base, on=["trial", "case", "step"], suffix="_base").drop_nulls()
     if pairs["case"].n_unique() < FEW_CASES:
         return None

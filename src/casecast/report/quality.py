@@ -68,7 +68,8 @@ def quality_figures(evaluation: Evaluation, model: str) -> dict[str, Figure]:
         named = {"p_late": ("late", "being late"), "p_reach": ("reach", "getting to the milestone")}
         name, subject = named.get(risk, (risk, f"“{risk[2:-1]}”"))
         figures[f"{name}_calibration"] = _chances(forecasts, subject, risk, pl.col(f"true {risk}"))
-    figures |= {"confusions": _confusions(forecasts.filter(model=model)), "scores": _scores(evaluation)}
+    classes = forecasts.select("model", "said", "happened", "place").filter(model=model)
+    figures |= {"confusions": _confusions(classes), "scores": _scores(evaluation)}
     return {name: figure for name, figure in figures.items() if figure}
 
 
@@ -133,7 +134,8 @@ def _chances(forecasts: pl.DataFrame, subject: str, chance: str, happened: pl.Ex
 
 
 def _intervals(forecasts: pl.DataFrame) -> Figure | None:
-    known = forecasts.drop_nulls("true_remaining").group_by("model", maintain_order=True)
+    times = forecasts.select("model", "true_remaining", "^remaining_days.*$")
+    known = times.drop_nulls("true_remaining").group_by("model", maintain_order=True)
     points = pl.concat(
         known.agg(x=pl.lit(level), y=(pl.col("true_remaining") <= pl.col(name)).mean(), forecasts=pl.len())
         for level, name in ((0.1, "remaining_days_low"), (0.5, "remaining_days"), (0.9, "remaining_days_high"))

@@ -94,7 +94,7 @@ def trust(evaluation: Evaluation, model: str) -> Trust:
         warnings.append("Too few cases finished to check the finish dates. Take them as rough.")
     lines.append(f"The next step was right {percent(own['accuracy'])} of the time{against(percent(base['accuracy']))}.")
     if "true p_late" in forecasts.columns:
-        marks, doubtful = _late_marks(forecasts.filter(model=model))
+        marks, doubtful = _late_marks(forecasts.select("model", "p_late", "true p_late").filter(model=model))
         (warnings if doubtful else lines).append(marks)
     lines += evaluation.planning if model == evaluation.scores["model"][0] else []
     if (f1 := own.get("open_f1")) is not None and f1 < MIN_OPEN_F1:

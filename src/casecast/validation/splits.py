@@ -15,7 +15,7 @@ from casecast.progress import note
 CUTS = (0.5, 0.65, 0.8)  # shares of the events
 HOLDOUT = 0.75  # the share of the cases that come before those that are forecast
 FOLDS = 5
-MAX_ASKED_EVENTS = 1_000_000  # that the trials of a sampled split forecast in all
+MAX_ASKED_EVENTS = 500_000  # that the trials of a sampled split forecast in all
 Fold = tuple[np.ndarray, np.ndarray]  # masks of the cases to learn from, and of those to forecast
 
 
