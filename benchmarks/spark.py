@@ -6,6 +6,7 @@ python -m benchmarks.spark [EVENTS] [CORES]
 import logging
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,9 +25,10 @@ def main(events: int = 5_000_000, cores: int = os.cpu_count() or 1) -> None:
     model = Forecaster().fit(small := generate_log(5_000))
     with TemporaryDirectory() as folder, parquet.session(f"local[{cores}]") as session:
         log, out = Path(folder, "log.parquet"), Path(folder, "forecasts.parquet")
+        read = partial(parquet.read_parquet, session, [log], log.parent)
 
         def predict() -> None:
-            forecasts = spark.Forecaster(model).predict(parquet.read_parquet(session, [log], like=model.read_options))
+            forecasts = spark.Forecaster(model).predict(read(like=model.read_options))
             with parquet.ranked(forecasts) as rows:
                 parquet.write_parquet(rows, "UTC", out)
 
@@ -38,7 +40,7 @@ def main(events: int = 5_000_000, cores: int = os.cpu_count() or 1) -> None:
         del large
         times = {
             "predict on Spark": (seconds(predict), cores),
-            "train on Spark": (seconds(lambda: spark.Forecaster().fit(parquet.read_parquet(session, [log]))), cores),
+            "train on Spark": (seconds(lambda: spark.Forecaster().fit(read())), cores),
             "predict without Spark": (seconds(lambda: model.predict(log)), pl.thread_pool_size()),
         }
     print(f"{size:,} events. On a tiny log, predict on Spark takes {fixed:.1f} s.")
