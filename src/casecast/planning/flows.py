@@ -71,8 +71,7 @@ class Flows:
         """What the log shows between these local days. `ends` has, for each row, the event that ends its stay."""
 
         def count(rows: np.ndarray) -> "Flows":
-            end = np.where(stays.censored[rows], np.inf, stays.until(rows))
-            steps = Steps(stays.log.case_of[rows], stays.days[rows], end, np.ones(len(rows)))
+            steps = Steps(stays.log.case_of[rows], stays.days[rows], stays.left(rows), np.ones(len(rows)))
             groups = owners.of(rows, ends[rows]) if owners else np.zeros(len(rows), dtype=np.int64)
             return cls.count(steps, groups, len(owners.names) if owners else 1, bounds)
 

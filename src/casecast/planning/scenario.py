@@ -75,7 +75,7 @@ class Scenario:
 def _stays_of(process: Process, name: str) -> np.ndarray:
     """The rows of the stays that wait for an activity, or for a team or another value of a column."""
     stays, log = process.stays, process.stays.log
-    rows = np.flatnonzero((log.followed | stays.censored) & ~stays.starting)
+    rows = stays.waiting_rows()
     activities = [each.removesuffix("+complete") for each in log.activities]
     if codes := [code for code, each in enumerate(activities) if name in (each, log.activities[code])]:
         return rows[np.isin(stays.tasks(rows, process.ends[rows]), codes)]

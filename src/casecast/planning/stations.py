@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from casecast.planning.capacity import FEW, QUEUE, SPARE, Capacity, learn_capacity
-from casecast.planning.stays import Owners, Stays, rows_where
+from casecast.planning.stays import Owners, Stays
 from casecast.survival.curves import tally
 from casecast.survival.queues import FEWEST_DEPARTURES
 
@@ -53,9 +53,7 @@ def _pools(
 
 def find_stations(stays: Stays, ends: np.ndarray, teams: Owners | None, people: Owners | None) -> list[Station]:
     """The stations of a log. `ends` has, for each row, the event that ends its stay or a likely one."""
-    log, codes = stays.log, stays.log.codes()
-    # A case that enters the log as work on it starts has not been seen waiting.
-    rows = rows_where((log.followed | stays.censored) & ~stays.starting)
+    log, codes, rows = stays.log, stays.log.codes(), stays.waiting_rows()
     rows = rows[np.argsort(stays.days[rows], kind="stable")]
     if not len(rows):
         return []
@@ -66,8 +64,7 @@ def find_stations(stays: Stays, ends: np.ndarray, teams: Owners | None, people: 
 
     def station(own: np.ndarray) -> Station:
         latest = own[-LATEST_STAYS:]
-        left = np.where(stays.censored[latest], np.inf, stays.until(latest))
-        times = stays.days[latest], stays.began[stays.next[latest]], left
+        times = stays.days[latest], stays.began[stays.next[latest]], stays.left(latest)
         return Station(own, learn_capacity(*times, named(people, latest), stays.now))
 
     found, waits, tasks = [], stays.until(rows) - stays.days[rows], stays.tasks(rows, ends[rows])

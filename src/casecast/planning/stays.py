@@ -67,6 +67,14 @@ class Stays:
         """The rows that have a stay. A case that was over with its first event has one of no length."""
         return rows_where(self.log.followed | self.censored | (self.log.step == 1))
 
+    def waiting_rows(self) -> np.ndarray:
+        """The rows of the stays that show a wait. A case that enters the log as work on it starts shows none."""
+        return rows_where((self.log.followed | self.censored) & ~self.starting)
+
+    def left(self, rows: np.ndarray) -> np.ndarray:
+        """When each of these stays ended, or inf."""
+        return np.where(self.censored[rows], np.inf, self.days[self.next[rows]])
+
     def until(self, rows: np.ndarray) -> np.ndarray:
         """When each of these stays ended, or the present."""
         return np.where(self.censored[rows], self.now, self.days[self.next[rows]])
