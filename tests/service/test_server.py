@@ -111,6 +111,10 @@ def test_a_model_is_renewed_in_the_background_and_swapped_without_dropping_a_req
         assert all((job.result()[0], job.result()[-1]) == (1, 2) for job in jobs)
         assert client.get("/models").json()["renewals"][0]["verdict"].startswith("Renewed")
         assert not client.post("/models/renew").json()["promoted"]
+        # Events that land between the halves of a look can be renewed on before the next look watches them for drift.
+        patience = time.monotonic() + 20
+        while not client.get("/drift").json()["changes"] and time.monotonic() < patience:
+            time.sleep(0.1)
         assert "Check claim" in client.get("/drift").json()["changes"][0]["description"]
         assert client.post("/models/rollback").json() == {"serving": 1}
         assert client.get("/cases/Claim 1").json()["model"] == 1
